@@ -10,6 +10,7 @@ from simkit._version import __version__
 
 if TYPE_CHECKING:
     from simkit._api import run_study
+    from simkit.analyses.cluster import cluster
     from simkit.analyses.compare import compare
     from simkit.analyses.estimate import estimate
     from simkit.analyses.rank import rank
@@ -33,6 +34,7 @@ __all__ = [
     "Truth",
     "__version__",
     "batched",
+    "cluster",
     "compare",
     "difference",
     "estimate",
@@ -53,6 +55,7 @@ _HOMES = {
     "Outcomes": "data.outcomes",
     "Truth": "data.truth",
     "batched": "studies.plugins",
+    "cluster": "analyses.cluster",
     "compare": "analyses.compare",
     "difference": "estimators.registry",
     "rank": "analyses.rank",

@@ -30,10 +30,10 @@ def run_study(
     sweep: Mapping[str, Iterable[Any]] | None = None,
     methods: Methods | None = None,
     study_settings: Mapping[str, Any] | None = None,
-    target: Target | Sequence[Target] = "new_clusters",
-    average: Average | Sequence[Average] = "micro",
+    target: Target | Sequence[Target] | None = None,
+    average: Average | Sequence[Average] | None = None,
     confidence_level: float | Sequence[float] = 0.95,
-    replications: int = 2000,
+    replications: int | None = None,
     seed: int = 0,
     out: str | os.PathLike[str] | None = None,
 ) -> pd.DataFrame:
@@ -46,19 +46,20 @@ def run_study(
     sweep : its swept settings, such as {"icc": [0.01, 0.1]}; every combination is a scenario
     methods : names or estimators, or a mapping from labels to them
     study_settings : the study's own keys, such as {"shuffles": 199}
+    target, average, replications : by default new_clusters, micro and 2,000, unless the study has its own
     out : a folder to store in and resume from, which also gets the report. The table then holds all that
         the folder does. If a scenario raises, the others are stored before a RuntimeError names it.
     """
     kind = STUDIES[check_choice("study", study, list(STUDIES))]
     labelled = labelled_methods(kind.methods if methods is None else methods, kind.known)
     simulator = kind.simulator if simulator is None else simulator
+    given = {"target": target, "average": average, "replications": replications}
     shared = {
         "study": {"name": study, **(study_settings or {})},
         "methods": {label: method_config(each) for label, each in labelled.items()},
-        "target": target,
-        "average": average,
+        **kind.usual,
+        **{key: value for key, value in given.items() if value is not None},
         "confidence_level": confidence_level,
-        "replications": replications,
         "seed": seed,
     }
     every = [

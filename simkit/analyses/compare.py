@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from simkit.analyses.tables import Tables
 from simkit.data.arrays import Seed
 from simkit.data.errors import InputError, counted, listed
 from simkit.data.interval import Interval
@@ -21,7 +22,7 @@ from simkit.studies.plugins import Plugin, name_of, run_estimator
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class Comparison(Tables):
     """`differences` has a row for each pair; `a` is the model with the higher score on its own prompts."""
 
     differences: pd.DataFrame
@@ -29,9 +30,6 @@ class Comparison:
     labelled: bool
     models: tuple[str, ...]
     """Highest score first."""
-
-    def tables(self) -> dict[str, pd.DataFrame]:
-        return {"differences": self.differences}
 
 
 def compare(

@@ -44,6 +44,17 @@ def completed(board: Leaderboard, incomplete: str | None) -> Leaderboard:
     return _part(board, np.ones(len(whole), dtype=bool), shared, note if lost else None)
 
 
+def scored(board: Leaderboard) -> Leaderboard:
+    """Drops the models and prompts that have no score at all."""
+    models, prompts = np.asarray(board.outcomes.trials.any(axis=1)), board.outcomes.present
+    if models.all() and prompts.all():
+        return board
+    empty = list(compress(board.models, ~models))
+    return _part(
+        board, models, prompts, f"Left out, for want of any score: {listed(empty, 5)}." if empty else None
+    )
+
+
 def _part(board: Leaderboard, models: Array, prompts: Array, note: str | None) -> Leaderboard:
     kept = np.unique(board.outcomes.clusters[0, prompts])
     notes = [*board.notes, *filter(None, [note])]

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from simkit.analyses.tables import Tables
 from simkit.data.arrays import Seed, ratio
 from simkit.data.errors import counted, listed
+from simkit.data.interval import Interval
 from simkit.data.leaderboard import Leaderboard, check_board
 from simkit.data.outcomes import Outcomes
-from simkit.data.targets import TARGETS, Average, Target, check_average, check_level, check_target, serves
-from simkit.estimators.base import Method, served
+from simkit.data.targets import TARGETS, Average, Target, check_question, serves
+from simkit.estimators.base import served
 from simkit.estimators.clustered import cr2_variance
 from simkit.estimators.independent import clt_variance
 from simkit.estimators.registry import interval
@@ -20,7 +22,7 @@ from simkit.studies.entries import Methods, labelled_methods
 
 
 @dataclass(frozen=True, eq=False)
-class Estimates:
+class Estimates(Tables):
     """`scores` has a row for each model and method, best model first. `targets` has the default
     method's interval under each of the three targets. `notes` says what to bear in mind."""
 
@@ -29,9 +31,6 @@ class Estimates:
     notes: tuple[str, ...]
     labelled: bool
     """Whether the prompts had cluster labels."""
-
-    def tables(self) -> dict[str, pd.DataFrame]:
-        return {"scores": self.scores, "targets": self.targets}
 
 
 def estimate(
@@ -50,33 +49,36 @@ def estimate(
     """
     check_board(board)
     methods = labelled_methods(method)
-    target, average = check_target(target), check_average(average)
-    asked: dict[str, Any] = {"average": average, "confidence_level": check_level(confidence_level)}
+    asked = check_question(target, average, confidence_level)
     scores, targets = [], []
     for index in np.argsort(-board.outcomes.mean(average), kind="stable"):
         model, data = board.models[index], board.outcomes[index].without_absent()
         design = _design(data, average) | {"missing": board.missing[index]}
         for label, estimator in methods.items():
-            row = _row(model, label, estimator, data, rng, target=target, **asked)
-            scores.append(row | design | {"built_for": served(estimator, target)})
-        targets += [_row(model, "robust", "robust", data, rng, target=other, **asked) for other in TARGETS]
+            result, more = (
+                interval(data, estimator, rng=rng, **asked),
+                {"built_for": served(estimator, target)},
+            )
+            scores.append(interval_row(model, label, result, asked, design | more))
+        for each in TARGETS:
+            other = check_question(each, average, confidence_level)
+            targets.append(interval_row(model, "robust", interval(data, **other), other, {}))
     table = pd.DataFrame(scores)
-    table = table[[*(name for name in table if name not in ("reason", "warning")), "reason", "warning"]]
-    notes = [*board.notes, *_coverage_notes(board, average), *_method_notes(table)]
+    notes = [*board.notes, *_coverage_notes(board, average), *method_notes(table)]
     others = pd.DataFrame(targets).drop(columns=["df", "warning"])
     return Estimates(table, others, tuple(notes), board.clusters is not None)
 
 
-def _row(
-    model: str, label: str, method: str | Method, data: Outcomes, rng: Seed, **asked: Any
+def interval_row(
+    model: str, label: str, result: Interval, asked: dict[str, Any], more: dict[str, Any]
 ) -> dict[str, Any]:
-    result = interval(data, method, rng=rng, **asked)
     numbers = {name: getattr(result, name) for name in ("estimate", "low", "high", "width", "se", "df")}
     return {
         "model": model,
         "method": label,
         **{name: np.nan if value is None else float(value) for name, value in numbers.items()},
         **asked,
+        **more,
         "reason": result.reason or None,
         "warning": result.warning or None,
     }
@@ -113,7 +115,7 @@ def _coverage_notes(board: Leaderboard, average: Average) -> list[str]:
     return notes
 
 
-def _method_notes(scores: pd.DataFrame) -> list[str]:
+def method_notes(scores: pd.DataFrame) -> list[str]:
     notes = []
     for column, opening in (("reason", "No {} interval for {}"), ("warning", "Do not trust {} for {}")):
         for (method, text), rows in scores.groupby(["method", column], sort=False):

@@ -1,8 +1,8 @@
 """Would this leaderboard survive another mix of prompts?"""
 
 import os
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
@@ -11,6 +11,9 @@ import pandas as pd
 
 from simkit.analyses import failures, reweighted
 from simkit.analyses.complete import completed
+from simkit.analyses.found import Progress, part_of
+from simkit.analyses.meaning import Meaning, embedded_if_possible, meaning
+from simkit.analyses.tables import Tables
 from simkit.data.arrays import Array, Floats, Seed, generator
 from simkit.data.errors import InputError, check_choice, check_number, check_whole, counted, listed
 from simkit.data.leaderboard import Leaderboard, check_board
@@ -20,7 +23,7 @@ from simkit.ranking import noise
 from simkit.ranking.bounds import flip_shift, rank_bounds
 from simkit.ranking.pairs import all_pairs, rank_intervals
 from simkit.ranking.ranks import Spread, beats, ranks, spread
-from simkit.ranking.schemes import NEED_CLUSTERS, SCHEMES, Reweighting
+from simkit.ranking.schemes import EMBEDDED, NEED_CLUSTERS, SCHEMES, Reweighting
 from simkit.readers.weights import read_weights
 
 _MOST_MODELS = 1000
@@ -28,7 +31,7 @@ _MOST_SCORES = 50_000_000  # draws × models
 
 
 @dataclass(frozen=True, eq=False)
-class Ranking:
+class Ranking(Tables):
     """The tables of `simkit rank`; docs/compare.md describes their columns."""
 
     models: pd.DataFrame
@@ -41,13 +44,10 @@ class Ranking:
     dependence: pd.DataFrame
     failures: pd.DataFrame
     cluster_failures: pd.DataFrame
+    explanation: pd.DataFrame
+    explained_prompts: pd.DataFrame
     notes: tuple[str, ...]
     labelled: bool
-
-    def tables(self) -> dict[str, pd.DataFrame]:
-        return {
-            f.name: table for f in fields(self) if isinstance(table := getattr(self, f.name), pd.DataFrame)
-        }
 
 
 def rank(
@@ -64,8 +64,10 @@ def rank(
     dependence: Literal["none", "quick", "full"] = "quick",
     shuffles: int | None = None,
     time_limit: float = 20.0,
+    embedder: str | os.PathLike[str] | None = None,
+    embeddings: Any = None,
     rng: Seed = 0,
-    progress: Callable[[float], None] | None = None,
+    progress: Progress | None = None,
 ) -> Ranking:
     """Ranks with simultaneous intervals, and how they move under other weights.
 
@@ -77,8 +79,9 @@ def rank(
     incomplete : what to drop when results are missing; by default prompts, unless over a fifth would go
     concentration : of the random cluster weights; by default the number of clusters
     draws : weightings for each random scheme
-    dependence, shuffles : which statistics the dependence test takes, and against how many shuffles
+    dependence, shuffles : which statistics the dependence test takes, and the shuffles for each test
     time_limit : seconds for proving the best and worst ranks
+    embedder, embeddings : as in `cluster`; by default TF-IDF where the prompts have text, unless "none"
     progress : called with each share of the work that is done
     """
     check_board(board)
@@ -90,12 +93,12 @@ def rank(
     shuffles = None if shuffles is None else check_whole("shuffles", shuffles, 1, 10**6)
     read_notes: list[str] = []
     own = None if weights is None else read_weights(weights, board, read_notes)
-    board = _in_order(completed(board, incomplete), average)
+    whole, board = board, _in_order(completed(board, incomplete), average)
     draws = check_whole("draws", draws, 2, _MOST_SCORES // len(board.models))
-    advance = progress or (lambda _: None)
-    streams = dict(
-        zip([*SCHEMES, "groups", "noise", "dependence"], generator(rng).spawn(len(SCHEMES) + 3), strict=True)
-    )
+    embedded = embedded_if_possible(whole, embedder, embeddings, read_notes, part_of(progress, 0.2))
+    advance = part_of(progress, 0.2 if embedded else 1)
+    uses = [*SCHEMES, "groups", "noise", "dependence", "meaning"]  # a new one goes last, to keep the others
+    streams = dict(zip(uses, generator(rng).spawn(len(uses)), strict=True))
 
     outcomes, names = board.outcomes, np.array(board.models, dtype=object)
     scores, mixes = outcomes.mean(average), Reweighting(outcomes[None], average, streams["groups"])
@@ -108,8 +111,13 @@ def rank(
     spreads["dirichlet_prompts"], exact = reweighted.with_exact_flips(
         spreads["dirichlet_prompts"], outcomes, average
     )
+    meant, count = Meaning(), shuffles or failures.default_shuffles(board)
+    if embedded:
+        rate = round(1 - confidence_level, 12)
+        meant = meaning(board, embedded, rate, count, streams["meaning"], part_of(progress, 0.6))
+        spreads[EMBEDDED] = spread(scores, meant.scores)
 
-    models = _models(board, mixes.shares[0], asked, max_ratio, time_limit, lambda done: advance(0.2 * done))
+    models = _models(board, mixes.shares[0], asked, max_ratio, time_limit, part_of(advance, 0.2))
     null = (
         noise.noise_flips(outcomes, mixes.shares[0], mixes.alphas(concentration)[0], streams["noise"])
         if clustered
@@ -120,9 +128,8 @@ def rank(
         columns=["null", "statistic", "observed", "expected", "p_value", "p_below", "shuffles"]
     )
     if dependence != "none" and len(board.prompt_ids) > 1:
-        count = shuffles or failures.default_shuffles(board)
         tests = failures.dependence_table(
-            board, dependence == "full", count, streams["dependence"], lambda done: advance(done / 2)
+            board, dependence == "full", count, streams["dependence"], part_of(advance, 0.5)
         )
     return Ranking(
         models,
@@ -135,6 +142,8 @@ def rank(
         *reweighted.chance_tables(spreads, names, scores, {"dirichlet_prompts": exact}),
         tests,
         *failures.failure_tables(board),
+        meant.explanation,
+        meant.explained_prompts,
         (*board.notes, *read_notes, *_notes(board, models, target, len(tests) > 0)),
         board.clusters is not None,
     )
@@ -168,7 +177,7 @@ def _models(
     asked: dict[str, Any],
     max_ratio: float,
     seconds: float,
-    progress: Callable[[float], None],
+    progress: Progress,
 ) -> pd.DataFrame:
     outcomes = board.outcomes
     scores = outcomes.mean(asked["average"])

@@ -1,18 +1,24 @@
-"""`simkit estimate`, `compare` and `rank`: read, analyse, then print and write."""
+"""The commands on a user's results: read, analyse, then print and write."""
 
+import inspect
+import shlex
 from argparse import Namespace
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from simkit.analyses.compare import Comparison, compare
-from simkit.analyses.estimate import Estimates, estimate
-from simkit.analyses.rank import Ranking, rank
+from simkit.analyses.cluster import cluster
+from simkit.analyses.compare import compare
+from simkit.analyses.estimate import estimate
+from simkit.analyses.rank import rank
+from simkit.analyses.tables import Tables
 from simkit.data.errors import InputError
 from simkit.data.files import make_folder, user_path
 from simkit.data.leaderboard import Leaderboard
 from simkit.data.targets import check_question
 from simkit.readers.tidy import read
+from simkit.report import cluster as cluster_report
 from simkit.report import compare as compare_report
 from simkit.report import estimate as estimate_report
 from simkit.report import output, terminal
@@ -32,18 +38,7 @@ def compare_command(args: Namespace) -> int:
 
 
 def rank_command(args: Namespace) -> int:
-    own = (
-        "max_ratio",
-        "weights",
-        "incomplete",
-        "concentration",
-        "draws",
-        "dependence",
-        "shuffles",
-        "time_limit",
-    )
-    options = _question(args) | {name: getattr(args, name) for name in own if getattr(args, name) is not None}
-    board = _board(args)
+    options, board = _options(args, rank), _board(args)
     with terminal.progress("Ranking", 1) as advance:
         ranking = rank(board, progress=advance, **options)
     status = _finish(args, ranking, rank_report)
@@ -52,6 +47,25 @@ def rank_command(args: Namespace) -> int:
             "--out DIR adds the weighting schemes, the dependence test, common failures and figures."
         )
     return status
+
+
+def cluster_command(args: Namespace) -> int:
+    options, board = _options(args, cluster), _board(args)
+    with terminal.progress("Clustering", 1) as advance:
+        found = cluster(board, progress=advance, **options)
+    status = _finish(args, found, cluster_report)
+    if args.out:
+        assignments = shlex.quote(str(user_path(args.out) / "assignments.csv"))
+        terminal.say(f"To use these clusters in estimate, compare or rank, add --prompts {assignments}")
+    elif not args.json:
+        terminal.say("--out DIR adds the assignments, the posterior over the count and a map.")
+    return status
+
+
+def _options(args: Namespace, analysis: Callable[..., Tables]) -> dict[str, Any]:
+    """The flags that were given, of those that are named after the function's keywords."""
+    keywords = inspect.signature(analysis).parameters
+    return {k: v for k, v in vars(args).items() if k in keywords and v is not None} | _question(args)
 
 
 def _question(args: Namespace) -> dict[str, Any]:
@@ -65,7 +79,7 @@ def _board(args: Namespace) -> Leaderboard:
     )
 
 
-def _finish(args: Namespace, result: Estimates | Comparison | Ranking, report: ModuleType) -> int:
+def _finish(args: Namespace, result: Tables, report: ModuleType) -> int:
     if args.out:
         folder = _output_folder(args, list(result.tables()))
         report.write_report(folder, result, args.command_line)

@@ -10,13 +10,14 @@ from simkit.cli.compose import checked_config_dir
 from simkit.cli.schema import CONF, Config
 from simkit.estimators.differences import DIFFERENCES
 from simkit.estimators.registry import METHODS
-from simkit.ranking.schemes import SCHEMES
+from simkit.ranking import schemes
 from simkit.report import terminal
 from simkit.report.page import Block, Heading, Table
 from simkit.simulators.base import Simulator
 from simkit.simulators.leaderboard import ManyModels
-from simkit.simulators.one_model import OneModel
+from simkit.simulators.populations import Population
 from simkit.simulators.registry import SIMULATORS
+from simkit.studies.baselines import BASELINES
 from simkit.studies.registry import STUDIES
 
 
@@ -24,6 +25,7 @@ def list_command(args: Namespace) -> int:
     own = checked_config_dir(args.config_dir)
     methods = [[name, kind.built_for or "any", kind.__doc__ or ""] for name, kind in METHODS.items()]
     methods += [[name, "", about] for name, about in _files(own, "methods")]
+    methods.append(["bhm_esc_paper", "new_prompts", "In studies, bhm_esc with preset=paper."])
     simulators = [[name, kind.__doc__ or ""] for name, kind in SIMULATORS.items()] + _files(own, "simulator")
     groups = {"study": "coverage", "simulator": "the study's", "methods": "the study's"}
     differences = [[name, kind.built_for or "any", kind.__doc__ or ""] for name, kind in DIFFERENCES.items()]
@@ -40,11 +42,16 @@ def list_command(args: Namespace) -> int:
         "Methods for differences and ranks": (["method", "built for", "what it is"], differences),
         "Simulators: simulator=NAME": (["simulator", "what it draws"], simulators),
         "Simulator keys: simulator.KEY=VALUE": (keys, _keys(Simulator)),
-        "More keys of beta, logit_normal and two_point": (keys, _keys(OneModel)[shared:]),
+        "More keys of beta, logit_normal and two_point": (keys, _keys(Population)[shared:]),
+        "More keys of fixed": (keys, _keys(SIMULATORS["fixed"])[shared:]),
         "More keys of leaderboard": (keys, _keys(ManyModels)[shared:]),
         "Studies: study=NAME": (["study", "what it measures"], studies),
         "Keys of ranking: study.KEY=VALUE": (keys, _keys(STUDIES["ranking"])),
-        "Weighting schemes": (["scheme", "weights"], [list(pair) for pair in SCHEMES.items()]),
+        "Weighting schemes": (["scheme", "weights"], [list(pair) for pair in schemes.MEANINGS.items()]),
+        "Baselines of clustering, with the first three keys of bhm_esc": (
+            ["method", "what it is"],
+            [[name, kind.__doc__ or ""] for name, kind in BASELINES.items()],
+        ),
         "Experiments: experiment=NAME": (
             ["experiment", "what it sweeps"],
             _files(CONF, "experiment") + _files(own, "experiment"),

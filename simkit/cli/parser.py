@@ -6,7 +6,7 @@ from typing import NamedTuple, NoReturn
 
 from simkit._version import __version__
 from simkit.data.errors import InputError, unknown
-from simkit.data.targets import MEANINGS, TARGETS
+from simkit.data.targets import AVERAGES, MEANINGS, TARGETS
 
 
 class _Parser(argparse.ArgumentParser):
@@ -91,28 +91,49 @@ def _rank(parser: argparse.ArgumentParser) -> None:
         choices=["none", "quick", "full"],
         help="quick (default) tests the cosine means; full adds percentiles, Jaccard and Hamming",
     )
-    add("--shuffles", type=int, metavar="N", help="for that test (default 999, fewer for a large table)")
+    add("--shuffles", type=int, metavar="N", help="for each test (default 999, fewer for a large table)")
     add("--time-limit", type=float, metavar="S", help="seconds for proving best and worst ranks (default 20)")
+    _embedding_flags(parser, "; none skips the test of meaning, which runs where prompts have text")
     _shared_flags(parser)
 
 
-def _shared_flags(parser: argparse.ArgumentParser) -> None:
+def _cluster(parser: argparse.ArgumentParser) -> None:
+    _embedding_flags(parser)
+    add = parser.add_argument
+    add("--preset", choices=["default", "paper"], help="the priors: ours, or those of Llewellyn et al.")
+    add("--linkage", choices=["average", "ward"], help="average (default), or ward for more even clusters")
+    add("--count", type=int, metavar="N", help="cut the tree at N clusters, without the outcomes' help")
+    _shared_flags(parser, "new_prompts", "macro")
+
+
+def _embedding_flags(parser: argparse.ArgumentParser, more: str = "") -> None:
+    parser.add_argument(
+        "--embedder",
+        metavar="NAME",
+        help=f"tfidf (default); or, with the embed extra, minilm or an ONNX model's hub name or folder{more}",
+    )
+    parser.add_argument(
+        "--embeddings",
+        metavar="FILE",
+        help="your own: a .npy in the order of --prompts or else of the results, or a .npz with prompt_id",
+    )
+
+
+def _shared_flags(
+    parser: argparse.ArgumentParser, target: str = "new_clusters", average: str = "micro"
+) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="tidy CSV, gzipped or not")
     add = parser.add_argument_group("reading").add_argument
     add("--model", action="append", metavar="NAME", help="keep only this model; repeatable")
-    add("--prompts", metavar="FILE", help="a table of labels, joined on prompt_id")
+    add("--prompts", metavar="FILE", help="a table of labels and text, joined on prompt_id")
     add("--cluster", metavar="COLUMN", help="the labels' column in either file (default cluster), or none")
     add("--missing", default="drop", choices=["drop", "zero"], help="for rows with no score (default drop)")
     add = parser.add_argument_group("the question").add_argument
-    targets = "; ".join(f"{target}: {MEANINGS[target]}" for target in TARGETS)
-    add(
-        "--target",
-        default="new_clusters",
-        help=f"what the interval speaks for (default new_clusters). {targets}",
+    targets, averages = (
+        "; ".join(f"{name}: {MEANINGS[name]}" for name in each) for each in (TARGETS, AVERAGES)
     )
-    add(
-        "--average", default="micro", help=f"micro (default): {MEANINGS['micro']}; macro: {MEANINGS['macro']}"
-    )
+    add("--target", default=target, help=f"what the interval speaks for (default {target}). {targets}")
+    add("--average", default=average, help=f"default {average}. {averages}")
     add("--confidence-level", type=float, default=0.95, metavar="X", help="default 0.95")
     add("--seed", type=int, default=0, metavar="N", help="for whatever is drawn at random (default 0)")
     add = parser.add_argument_group("output").add_argument
@@ -186,6 +207,17 @@ COMMANDS = {
         (
             "simkit rank results.csv --out report",
             "simkit rank results.csv --incomplete models --weights mine.csv",
+        ),
+    ),
+    "cluster": Command(
+        "your results",
+        "analysis",
+        "find hidden clusters in the prompts' text, and correct the score",
+        _cluster,
+        (
+            "simkit cluster results.csv --prompts prompts.csv    # columns: prompt_id,text",
+            "simkit cluster results.csv --prompts prompts.csv --embedder minilm --out found",
+            "simkit estimate results.csv --prompts found/assignments.csv",
         ),
     ),
 }

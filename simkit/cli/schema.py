@@ -9,7 +9,6 @@ from hydra.core.config_store import ConfigStore
 from omegaconf import MISSING
 
 from simkit.data.settings import setting
-from simkit.estimators.differences import DIFFERENCES
 from simkit.estimators.registry import METHODS
 from simkit.simulators.registry import SIMULATORS
 from simkit.studies.registry import STUDIES
@@ -48,7 +47,8 @@ def _schema(name: str, kind: type) -> type:
 def _register() -> None:
     store = ConfigStore.instance()
     store.store(group="schema", name="config", node=Config, package="_global_")
-    for name, kind in (SIMULATORS | DIFFERENCES | METHODS | STUDIES).items():
+    methods = {name: kind for study in STUDIES.values() for name, kind in study.known.items()}
+    for name, kind in (SIMULATORS | methods | METHODS | STUDIES).items():
         store.store(group="schema", name=name, node=_schema(name, kind))
 
 

@@ -1,5 +1,6 @@
 """What an estimator returns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -43,6 +44,17 @@ class Interval:
                     object.__setattr__(self, name, array[()])
         except (TypeError, ValueError):
             raise InputError("an Interval needs estimate, low and high as numbers of one shape") from None
+
+    @classmethod
+    def stacked(cls, singles: Sequence["Interval"], shape: tuple[int, ...]) -> "Interval":
+        """One for each benchmark, as one of this shape."""
+        fields: dict[str, Any] = {
+            name: np.array([getattr(each, name) for each in singles], dtype=object).reshape(shape)
+            for name in ("estimate", "low", "high", "p_value", "reason", "warning")
+        }
+        if all(each.p_value is None for each in singles):
+            del fields["p_value"]
+        return cls(**fields)
 
     @property
     def width(self) -> Any:

@@ -1,9 +1,20 @@
 """Several models' results on one benchmark."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from simkit.data.errors import InputError, counted
 from simkit.data.outcomes import Outcomes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PromptList:
+    """The prompts of the table of prompts, or else of the results, in the file's order. Some may have no
+    result. `texts` has those with a text column, by id."""
+
+    ids: tuple[str, ...]
+    texts: Mapping[str, str]
+    source: str
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -21,6 +32,7 @@ class Leaderboard:
     clusters: tuple[str, ...] | None
     missing: tuple[int, ...]
     notes: tuple[str, ...] = ()
+    prompts: PromptList | None = None
 
     def __repr__(self) -> str:
         clusters = "no cluster labels" if self.clusters is None else counted(len(self.clusters), "cluster")

@@ -121,6 +121,13 @@ class Outcomes:
         codes = np.unique(self.clusters.reshape(-1, self.shape[-1])[0, kept], return_inverse=True)[1]
         return Outcomes.trusted(self._successes[..., kept], self.trials[..., kept], Layout.from_labels(codes))
 
+    def relabelled(self, labels: Array) -> "Outcomes":
+        """The same results in other clusters."""
+        shape = self.shape if labels.ndim > 1 else self.shape[-1:]
+        return Outcomes.trusted(
+            self._successes, self._trials, Layout.from_labels(np.broadcast_to(labels, shape))
+        )
+
     def __repr__(self) -> str:
         return f"Outcomes(shape={self.shape}, clusters={int(self.summary.clusters.max(initial=0))})"
 

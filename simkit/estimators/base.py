@@ -1,5 +1,6 @@
 """What all built-in estimators have in common."""
 
+import inspect
 from dataclasses import dataclass
 from typing import ClassVar, Protocol
 
@@ -12,6 +13,7 @@ from simkit.data.targets import Average, Target
 TOO_FEW_CLUSTERS = (
     "needs at least 2 clusters: to speak of this one cluster, use robust with target new_prompts"
 )
+NO_RESULT = "no prompt has a result"
 ZERO_WIDTH = "the interval has no width because the data show no spread, which is not certainty: use robust"
 
 
@@ -57,6 +59,10 @@ def served(method: object, target: Target) -> Target:
     return (method.built_for if isinstance(method, BuiltIn) else None) or target
 
 
+def takes_embeddings(method: object) -> bool:
+    return callable(method) and "embeddings" in inspect.signature(method).parameters
+
+
 class Estimator(BuiltIn):
     """A batched method for one model's score."""
 
@@ -75,7 +81,7 @@ class Estimator(BuiltIn):
             result = self.compute(data, Request(target, average, confidence_level, rng))
         if target == "new_clusters":
             result = result.withheld(data.summary.clusters < 2, TOO_FEW_CLUSTERS)
-        result = result.withheld(data.summary.prompts == 0, "no prompt has a result")
+        result = result.withheld(data.summary.prompts == 0, NO_RESULT)
         return result.warned(result.width < 1e-12, ZERO_WIDTH)
 
     def compute(self, data: Outcomes, request: Request) -> Interval:

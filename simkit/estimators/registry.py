@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from simkit.data.arrays import Seed, generator
 from simkit.data.errors import InputError
@@ -13,26 +14,27 @@ from simkit.data.interval import Interval
 from simkit.data.outcomes import Outcomes
 from simkit.data.settings import build
 from simkit.data.targets import Average, Target, check_question
-from simkit.estimators.base import Estimator, Method
+from simkit.estimators.base import BuiltIn, Estimator, Method, takes_embeddings
 from simkit.estimators.beta import BetaBinomial, BetaPooled
 from simkit.estimators.bootstrap import ClusterBootstrap
 from simkit.estimators.clustered import Cr0, Cr1, Cr2, KornGraubard
 from simkit.estimators.differences import DIFFERENCES
+from simkit.estimators.embedded import BhmEsc
 from simkit.estimators.hierarchical import Hierarchical
 from simkit.estimators.independent import ClopperPearson, Clt, Wilson
 from simkit.estimators.robust import Robust
 
-METHODS: dict[str, type[Estimator]] = {
+METHODS: dict[str, type[Estimator | BhmEsc]] = {
     kind.name: kind
     for kind in (
         *(Clt, Wilson, ClopperPearson),
         *(Cr0, Cr1, Cr2, ClusterBootstrap, KornGraubard),
-        *(BetaPooled, BetaBinomial, Hierarchical, Robust),
+        *(BetaPooled, BetaBinomial, Hierarchical, Robust, BhmEsc),
     )
 }
 
 
-def method(name: str, **settings: Any) -> Estimator:
+def method(name: str, **settings: Any) -> Estimator | BhmEsc:
     """A built-in method with settings of your own, such as `method("hierarchical", icc_prior=(1, 1))`."""
     return build("method", METHODS, name, settings)
 
@@ -45,6 +47,7 @@ def interval(
     average: Average = "micro",
     confidence_level: float = 0.95,
     rng: Seed = None,
+    embeddings: ArrayLike | None = None,
     **settings: Any,
 ) -> Interval:
     """An interval for each benchmark in `data`.
@@ -57,13 +60,14 @@ def interval(
         gives the one interval that it is built for.
     average : "micro" counts every prompt the same, "macro" every cluster
     rng : a seed or generator, for methods that resample
+    embeddings : (prompts, dimensions), or with the first axes of `data` before those; for `bhm_esc`
     **settings : the method's own, such as `resamples`
 
     Returns
     -------
     Interval, whose fields have the shape (...)
     """
-    return _run(METHODS, method, [data], settings, rng, target, average, confidence_level)
+    return _run(METHODS, method, [data], settings, rng, target, average, confidence_level, embeddings)
 
 
 def difference(
@@ -94,12 +98,17 @@ def _run(
     target: Target,
     average: Average,
     confidence_level: float,
+    embeddings: ArrayLike | None = None,
 ) -> Interval:
     for each in data:
         if not isinstance(each, Outcomes):
             raise InputError(f"data is a {type(each).__name__}: wrap it, as in simkit.Outcomes(successes)")
     asked = check_question(target, average, confidence_level)
     function = partial(method, **settings) if callable(method) else build("method", known, method, settings)
+    if embeddings is not None:
+        if isinstance(function, BuiltIn) and not takes_embeddings(function):
+            raise InputError(f"{function.name} takes no embeddings: use bhm_esc, or leave them out")
+        function = partial(function, embeddings=embeddings)
     returned = function(*data, rng=generator(rng), **asked)
     result = checked(returned, np.broadcast_shapes(*(each.shape[:-1] for each in data)))
     return replace(result, estimate=np.copy(result.estimate), **asked)

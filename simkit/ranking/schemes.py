@@ -23,6 +23,8 @@ SCHEMES = {
     "distant_25": "the same, up to 25%",
     "distant_50": "the same, up to 50%",
 }
+EMBEDDED = "embedding_clusters"  # only `rank` has it, where prompts have text or embeddings
+MEANINGS = SCHEMES | {EMBEDDED: "every cluster found in the embeddings counts the same"}
 RANDOM = ("dirichlet_clusters", "dirichlet_prompts")
 NEED_CLUSTERS = ("macro", "leave_one_out", "dirichlet_clusters")
 _CELLS = 2**19

@@ -3,6 +3,7 @@
 import numpy as np
 
 from simkit.data.errors import InputError, counted, listed, unknown
+from simkit.readers.prompts import label_notes
 from simkit.readers.table import KEY, Column, Table
 
 _NOT_LABELS = {"model", KEY, "score", "successes", "trials", "text", ""}
@@ -19,6 +20,7 @@ def find_clusters(
     if prompts is not None and prompts.column(name) is not None:
         if holders:
             notes.append(f"Both files have a column {name}; the one in {prompts.path} was used.")
+        notes += label_notes(prompts) if name == "cluster" else []
         return _labels([prompts], name, prompt_ids)
     if holders:
         return _labels(holders, name, prompt_ids)
@@ -62,7 +64,6 @@ def _labels(tables: list[Table], name: str, prompt_ids: list[str]) -> list[str]:
 
 def _first_of_each_pair(ids: Column, labels: Column) -> list[int]:
     """The rows that show a prompt for the first time, and the first that puts one in a second cluster."""
-    first = np.empty(len(ids.labels), dtype=np.intp)
-    first[ids.codes[::-1]] = np.arange(len(ids.codes))[::-1]
+    first = ids.first_rows()
     clashes = np.flatnonzero(labels.codes != labels.codes[first][ids.codes])
     return sorted([*first.tolist(), *clashes[:1].tolist()])

@@ -51,12 +51,25 @@ class Column:
     def equals(self, label: str) -> Array:
         return np.asarray(self.codes == (self.labels.index(label) if label in self.labels else -1))
 
+    def first_rows(self, preferring: Array | None = None) -> Array:
+        """For each label, the first row that holds it; among the preferred rows, if it has any."""
+        first = np.empty(len(self.labels), dtype=np.intp)
+        for rows in (
+            np.arange(len(self.codes)),
+            *([] if preferring is None else [np.flatnonzero(preferring)]),
+        ):
+            first[self.codes[rows[::-1]]] = rows[::-1]
+        return first
+
     def keeping(self, rows: Array) -> "Column":
         return Column.merging(self.codes[rows], self.labels)
 
 
 def cleaned(cell: str) -> str:
+    """Without padding, or the apostrophe that keeps a formula from running in a spreadsheet."""
     cell = cell.strip()
+    if cell.startswith(("'=", "'+", "'-", "'@")) and not cell.endswith("'"):
+        cell = cell[1:]
     return cell if cell.isascii() else unicodedata.normalize("NFC", cell.strip("\ufeff\u200b").strip())
 
 

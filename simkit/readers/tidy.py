@@ -15,6 +15,7 @@ from simkit.data.files import user_path
 from simkit.data.leaderboard import Leaderboard
 from simkit.data.outcomes import Outcomes
 from simkit.readers.clusters import find_clusters
+from simkit.readers.prompts import prompt_list
 from simkit.readers.scores import read_scores
 from simkit.readers.table import KEY, Column, Table, cleaned
 
@@ -40,7 +41,7 @@ def read(
     Parameters
     ----------
     model : keep only these models
-    prompts : a table joined on prompt_id, which may hold the cluster labels
+    prompts : a table joined on prompt_id, which may hold cluster labels and `text`
     cluster : the column of either file that holds the labels, or "none" to ignore them
     missing : whether rows without a score are dropped or scored 0; either way they are counted
     """
@@ -51,13 +52,13 @@ def read(
     models = Column.joining([_models(table, tables) for table in tables])
     successes, trials = (np.concatenate(parts) for parts in zip(*map(read_scores, tables), strict=True))
     sources = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
+    prompts_table = Table(user_path(prompts), notes) if prompts else None
+    listing = prompt_list(tables, ids, prompts_table)
     if model is not None and len(model):
         rows = _rows_of(models, [model] if isinstance(model, str) else model)
         ids, models = ids.keeping(rows), models.keeping(rows)
         successes, trials, sources = successes[rows], trials[rows], sources[rows]
-    labels = find_clusters(
-        tables, Table(user_path(prompts), notes) if prompts else None, cluster, ids.labels, notes
-    )
+    labels = find_clusters(tables, prompts_table, cluster, ids.labels, notes)
 
     unscored = np.isnan(successes)
     if unscored.all() and missing == "drop":
@@ -81,7 +82,13 @@ def read(
     outcomes = Outcomes(successes, trials, None if labels is None else [numbers[label] for label in labels])
     clusters = None if names is None else tuple(names)
     return Leaderboard(
-        outcomes, tuple(models.labels), tuple(ids.labels), clusters, tuple(lacking.tolist()), tuple(notes)
+        outcomes,
+        tuple(models.labels),
+        tuple(ids.labels),
+        clusters,
+        tuple(lacking.tolist()),
+        tuple(notes),
+        listing,
     )
 
 

@@ -2,6 +2,7 @@
 
 import gzip
 import hashlib
+import io
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -24,6 +25,8 @@ def write_benchmark(path: Path, draw: Draw, origin: Mapping[str, Any]) -> list[B
     beside = path.with_name(f"{path.stem}.truth.json")
     if path.exists() and path.stat().st_size and not _describes(beside, path):
         raise InputError(f"{path} exists and simkit did not make it: choose another --out, or delete it")
+    if draw.embeddings is not None and _embeddings_path(path).exists() and not _describes(beside, path):
+        raise InputError(f"{_embeddings_path(path)} would be overwritten: choose another --out, or delete it")
     names = _model_names(draw)
     truth: dict[str, dict[str, Any]] = {}
     for target, average in draw.truth.known():
@@ -35,20 +38,42 @@ def write_benchmark(path: Path, draw: Draw, origin: Mapping[str, Any]) -> list[B
     beside.unlink(missing_ok=True)  # no truth is better than another file's
     described = {**origin, "sha256": hashlib.sha256(content).hexdigest(), "truth": truth}
     write_atomically(beside, json.dumps(described, indent=2) + "\n")
-    outcomes = draw.outcomes
+    outcomes, more = draw.outcomes, _write_embeddings(path, draw)
     size = (
         f"{counted(outcomes.shape[-1], 'prompt')} in "
         f"{counted(int(outcomes.summary.clusters.max()), 'cluster')}"
     )
     if names[1:]:
-        return [Text(f"Wrote {counted(len(names), 'model')} on {size} to {path}, and the truth to {beside}.")]
+        return [
+            Text(
+                f"Wrote {counted(len(names), 'model')} on {size} to {path}, and the truth to {beside}.{more}"
+            )
+        ]
     rows = [
         [name, *(number(each.get(a, np.nan), 6) for a in ("micro", "macro"))] for name, each in truth.items()
     ]
     return [
-        Text(f"Wrote {size} to {path}, and the truth to {beside}."),
+        Text(f"Wrote {size} to {path}, and the truth to {beside}.{more}"),
         Table(["truth", "micro", "macro"], rows),
     ]
+
+
+def _embeddings_path(path: Path) -> Path:
+    return path.with_name(f"{path.stem}.embeddings.npz")
+
+
+def _write_embeddings(path: Path, draw: Draw) -> str:
+    beside = _embeddings_path(path)
+    if draw.embeddings is None:
+        return ""
+    content = io.BytesIO()
+    np.savez(content, prompt_id=_prompt_ids(draw), embeddings=draw.embeddings)
+    write_atomically(beside, content.getvalue())
+    return f" The embeddings are in {beside}."
+
+
+def _prompt_ids(draw: Draw) -> list[str]:
+    return [f"p{index}" for index in range(draw.outcomes.shape[-1])]
 
 
 def _model_names(draw: Draw) -> list[str]:
@@ -59,7 +84,11 @@ def _model_names(draw: Draw) -> list[str]:
 
 
 def _describes(truth: Path, data: Path) -> bool:
-    return truth.is_file() and hashlib.sha256(data.read_bytes()).hexdigest().encode() in truth.read_bytes()
+    return (
+        truth.is_file()
+        and data.is_file()
+        and hashlib.sha256(data.read_bytes()).hexdigest().encode() in truth.read_bytes()
+    )
 
 
 def _tidy(draw: Draw, names: list[str]) -> pd.DataFrame:
@@ -67,7 +96,7 @@ def _tidy(draw: Draw, names: list[str]) -> pd.DataFrame:
     digits = len(str(outcomes.layout.count))  # labels sort as their numbers do
     columns = {
         "model": np.repeat(names, outcomes.shape[-1]),
-        "prompt_id": [f"p{index}" for index in range(outcomes.shape[-1])] * len(names),
+        "prompt_id": _prompt_ids(draw) * len(names),
         "cluster": [f"c{code:0{digits}}" for code in outcomes.clusters.ravel()],
         "successes": successes if (successes % 1).any() else successes.astype(int),
         "trials": outcomes.trials.ravel(),

@@ -32,20 +32,19 @@ def summary(comparison: Comparison) -> list[Block]:
 def write_report(folder: Path, comparison: Comparison, command: str) -> None:
     from simkit.report.difference_figures import difference_pictures
 
-    output.write_tables(folder, comparison.tables())
     table = comparison.differences
     cut = f" (the first {_MOST_ROWS:,}; differences.csv has all)" * (len(table) > _MOST_ROWS)
     shown = table if len(table) <= _ALL_ROWS else neighbours(table)
     blocks = [
         Heading(_title(comparison)),
         *_verdict(comparison),
-        *(Text(f"Note: {note}") for note in comparison.notes),
+        *output.note_blocks(comparison),
         *difference_pictures(comparison, shown, _title(comparison)),
         _table(table.head(_MOST_ROWS), f"Every pair{cut}" if len(table) > _ALL_ROWS else None),
-        Heading("How this was run"),
-        Text(command),
     ]
-    output.write_page(folder, "Which models differ?", blocks, r"differences(-\d+)?|verdicts")
+    output.write_analysis(
+        folder, "Which models differ?", comparison, blocks, command, r"differences(-\d+)?|verdicts"
+    )
 
 
 def neighbours(pairs: pd.DataFrame) -> pd.DataFrame:

@@ -27,18 +27,17 @@ def summary(estimates: Estimates) -> list[Block]:
 def write_report(folder: Path, estimates: Estimates, command: str) -> None:
     from simkit.report.forest_figure import forest_pictures
 
-    output.write_tables(folder, estimates.tables())
+    names = {method: f"{method} (built for {target})" for method, target in off_target(estimates)}
+    series = estimates.scores["method"].replace(names)
     blocks = [
         Heading(title(estimates)),
         *_meaning(estimates),
-        *(Text(f"Note: {note}") for note in estimates.notes),
-        *forest_pictures(estimates.scores, title(estimates), dict(off_target(estimates))),
+        *output.note_blocks(estimates),
+        *forest_pictures(estimates.scores.assign(series=series), title(estimates), "design_effect", 1),
         _scores(estimates.scores),
         *_targets(estimates),
-        Heading("How this was run"),
-        Text(command),
     ]
-    output.write_page(folder, "Scores and their intervals", blocks, r"forest(-\d+)?")
+    output.write_analysis(folder, "Scores and their intervals", estimates, blocks, command, r"forest(-\d+)?")
 
 
 def title(estimates: Estimates) -> str:

@@ -1,4 +1,4 @@
-"""The forest plot: each model's intervals, with its design effect beside them."""
+"""The forest plot: each model's intervals, with one more figure beside them."""
 
 import numpy as np
 import pandas as pd
@@ -9,11 +9,12 @@ from simkit.report.page import Picture, number
 _LINES_A_FIGURE = 130
 
 
-def forest_pictures(scores: pd.DataFrame, title: str, off_target: dict[str, str]) -> list[Picture]:
-    """Long leaderboards are split over several figures, on one scale."""
-    names = {method: f"{method} (built for {target})" for method, target in off_target.items()}
+def forest_pictures(scores: pd.DataFrame, title: str, beside: str, digits: int) -> list[Picture]:
+    """Long leaderboards are split over several figures, on one scale. `scores` has a column `series` for the
+    legend, and the column `beside` is written at the right."""
     scores = scores.assign(
-        series=scores["method"].replace(names), partial=scores["prompts"] < scores["prompts"].max()
+        partial=scores["prompts"] < scores["prompts"].max(),
+        beside=scores[beside].map(lambda v: number(v, digits)),
     )
     models = scores["model"].unique()
     pages = min(len(models), -(-len(scores) // _LINES_A_FIGURE))
@@ -21,12 +22,14 @@ def forest_pictures(scores: pd.DataFrame, title: str, off_target: dict[str, str]
     low, high = (np.nanmin(values), np.nanmax(values)) if np.isfinite(values).any() else (0, 1)
     margin = max(0.04 * (high - low), 0.002)
     return [
-        _forest(scores[scores["model"].isin(models[part])], title, (low - margin, high + margin), name)
+        _forest(
+            scores[scores["model"].isin(models[part])], title, beside, (low - margin, high + margin), name
+        )
         for name, part in style.paged("forest", len(models), pages)
     ]
 
 
-def _forest(scores: pd.DataFrame, title: str, limits: tuple[float, float], name: str) -> Picture:
+def _forest(scores: pd.DataFrame, title: str, beside: str, limits: tuple[float, float], name: str) -> Picture:
     models = scores.drop_duplicates("model")
     looks = style.looks(zip(scores["series"], scores["method"], strict=True))
     places = np.arange(len(models))
@@ -49,9 +52,9 @@ def _forest(scores: pd.DataFrame, title: str, limits: tuple[float, float], name:
         axes.tick_params(axis="y", length=0)
         axes.tick_params(axis="x", labeltop=len(models) > 25)
         effects = axes.secondary_yaxis("right")
-        effects.set_ticks(places, [number(value, 1) for value in models["design_effect"]], size=7.5)
+        effects.set_ticks(places, list(models["beside"]), size=7.5)
         effects.tick_params(length=0)
-        effects.set_ylabel("design effect")
+        effects.set_ylabel(beside.replace("_", " "))
         figure.suptitle(title)
         style.add_legend(figure, looks)
         caption = (

@@ -10,8 +10,9 @@ from typing import Any
 import pandas as pd
 
 from simkit._version import __version__
+from simkit.analyses.tables import Tables
 from simkit.data.files import write_atomically
-from simkit.report.page import Block, Picture, printable
+from simkit.report.page import Block, Heading, Picture, Text, printable
 
 _FORMULA = re.compile(r"(?!-\d+(\.\d+)?$)\s*[=+\-@]|[\t\r]")
 
@@ -36,6 +37,18 @@ def json_text(tables: Mapping[str, pd.DataFrame]) -> str:
 def write_tables(folder: Path, tables: Mapping[str, pd.DataFrame]) -> None:
     for name, table in tables.items():
         write_atomically(folder / f"{name}.csv", csv_text(table).encode(errors="backslashreplace"))
+
+
+def note_blocks(result: Tables) -> list[Block]:
+    return [Text(f"Note: {note}") for note in result.notes]
+
+
+def write_analysis(
+    folder: Path, title: str, result: Tables, blocks: Sequence[Block], command: str, own_figures: str
+) -> None:
+    """Its tables, and a page that ends with the command."""
+    write_tables(folder, result.tables())
+    write_page(folder, title, [*blocks, Heading("How this was run"), Text(command)], own_figures)
 
 
 def write_page(folder: Path, title: str, blocks: Sequence[Block], own_figures: str) -> None:

@@ -61,9 +61,9 @@ def share(value: float, error: float) -> str:
     return f"{100 * value:.{digits}f} ± {100 * error:.{digits}f}"
 
 
-def amount(value: float, error: float) -> str:
-    """To four places, or to the SE's first digit if that comes later."""
-    digits = next((places for places in (4, 5, 6) if not error < 0.5 * 10**-places), 4)
+def amount(value: float, error: float, least: int = 4) -> str:
+    """To `least` places, or to the SE's first digit if that comes later."""
+    digits = next((places for places in range(least, least + 3) if not error < 0.5 * 10**-places), least)
     return "–" if value != value else f"{number(value, digits)} ± {number(error, digits)}"
 
 

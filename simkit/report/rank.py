@@ -9,8 +9,8 @@ import pandas as pd
 from simkit.analyses.rank import Ranking
 from simkit.data.errors import counted, listed
 from simkit.data.targets import MEANINGS
+from simkit.ranking import schemes as weighting
 from simkit.ranking.dependence import NULLS
-from simkit.ranking.schemes import SCHEMES
 from simkit.report import output
 from simkit.report.compare import neighbours
 from simkit.report.page import Block, Heading, Table, Text, amount, number, p_text, percent, population, share
@@ -20,7 +20,13 @@ _MOST_ROWS = 100
 
 def summary(ranking: Ranking) -> list[Block]:
     """For the terminal."""
-    return [Heading(_title(ranking)), _models(ranking), Text(_columns(ranking)), *_verdict(ranking)]
+    return [
+        Heading(_title(ranking)),
+        _models(ranking),
+        Text(_columns(ranking)),
+        *_verdict(ranking),
+        *_explanation(ranking),
+    ]
 
 
 def cautions(_: Ranking) -> list[str]:
@@ -30,12 +36,11 @@ def cautions(_: Ranking) -> list[str]:
 def write_report(folder: Path, ranking: Ranking, command: str) -> None:
     from simkit.report import rank_figures
 
-    output.write_tables(folder, ranking.tables())
     title = _title(ranking)
     blocks = [
         Heading(title),
         *_verdict(ranking),
-        *(Text(f"Note: {note}") for note in ranking.notes),
+        *output.note_blocks(ranking),
         rank_figures.intervals(ranking, title),
         Text(_columns(ranking)),
         _models(ranking),
@@ -45,11 +50,17 @@ def write_report(folder: Path, ranking: Ranking, command: str) -> None:
         *_schemes(ranking.schemes),
         *_pairs(ranking),
         *_dependence(ranking.dependence),
+        *_explanation(ranking),
         *_failures(ranking),
-        Heading("How this was run"),
-        Text(command),
     ]
-    output.write_page(folder, "Would this leaderboard survive another mix of prompts?", blocks, r"rank-\w+")
+    output.write_analysis(
+        folder,
+        "Would this leaderboard survive another mix of prompts?",
+        ranking,
+        blocks,
+        command,
+        r"rank-\w+",
+    )
 
 
 def _title(ranking: Ranking) -> str:
@@ -190,7 +201,7 @@ def _schemes(schemes: pd.DataFrame) -> list[Block]:
         "et al. 2024): they show what a very different mix can do, and estimate nothing. One that keeps "
         "few prompts ties many models, which inflates its rank shift."
     )
-    meanings = [[name, SCHEMES.get(name, "your own")] for name in schemes["scheme"]]
+    meanings = [[name, weighting.MEANINGS.get(name, "your own")] for name in schemes["scheme"]]
     return [Text(text), Table(header, rows), Table(["scheme", "weights"], meanings, (0, 1))]
 
 
@@ -248,6 +259,27 @@ def _dependence(tests: pd.DataFrame) -> list[Block]:
         Text(text),
         Table(["null", "statistic", "observed", "expected", "p above", "p below"], rows, (0, 1)),
     ]
+
+
+def _explanation(ranking: Ranking) -> list[Block]:
+    if ranking.explanation.empty:
+        return []
+    row, scheme = ranking.explanation.iloc[0], ranking.schemes.set_index("scheme").loc[weighting.EMBEDDED]
+    test = "That cannot be tested, as the prompts' results or embeddings are all alike."
+    if row["prompts"]:
+        verdict = "Yes" if row["p_value"] <= row["false_discovery_rate"] else "These data do not show it"
+        test = (
+            f"{verdict}: a prompt's agreement in results with the others has a mean correlation of "
+            f"{row['mean_correlation']:.3f} with their similarity by {row['embedder']} (p "
+            f"{p_text(row['p_value'])}, from {counted(row['shuffles'], 'shuffle')}; 1 would explain it "
+            f"all). The link shows for {row['explained']:,} of {row['prompts']:,} prompts, at a false "
+            f"discovery rate of {percent(row['false_discovery_rate'])}."
+        )
+    weighted = (
+        f"With the {counted(row['clusters'], 'cluster')} found in the embeddings counting equally, scores "
+        f"move by up to {scheme['max_score_shift']:.3f} and ranks by up to {scheme['max_rank_shift']:.0f}."
+    )
+    return [Heading("Do prompts of like meaning have like results?"), Text(test), Text(weighted)]
 
 
 def _failures(ranking: Ranking) -> list[Block]:

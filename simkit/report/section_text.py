@@ -38,11 +38,14 @@ def overview(section: Section) -> list[Block]:
     return [
         *blocks,
         *(_errors(section) if section.study == "comparison" else []),
+        *(_recovery(section) if section.has("theta_mae") else []),
         Text(_verdict(section), strong=True),
     ]
 
 
 def _cell(measure: str, value: float, error: float) -> str:
+    if measure.startswith(("elpd", "count")):
+        return amount(value, error, 1)
     return share(value, error) if is_share(measure) else amount(value, error)
 
 
@@ -63,6 +66,22 @@ def _errors(section: Section) -> list[Block]:
         "the right sign."
     )
     return [_means(section, "method", ("false_positive_rate", "power")), Text(text)]
+
+
+def _recovery(section: Section) -> list[Block]:
+    text = (
+        "MAE and ELPD are on held-out generations. A gain is against one_cluster with the same priors, so it "
+        "is what the clusters add. sample_mean has no ELPD, as it can give an outcome no chance at all."
+    )
+    groups = (
+        ("count", "true_count_rate", "adjusted_rand"),
+        ("theta_mae", "mae", "mae_gain"),
+        ("elpd", "elpd_gain"),
+    )
+    return [
+        *(_means(section, "method", group) for group in groups if any(map(section.has, group))),
+        Text(text),
+    ]
 
 
 def _rejections(section: Section) -> list[Block]:

@@ -1,7 +1,7 @@
 """A study's results, arranged for reading: one section for each target, average and level."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 
 from simkit.data.targets import AVERAGES, TARGETS
 from simkit.report.page import percent
+from simkit.simulators.base import Simulator
 from simkit.studies.results import Findings
 
 _KINDS = ("scheme", "null")
@@ -107,6 +108,9 @@ def _section(study: str, rows: pd.DataFrame) -> Section:
             columns, swept = ([c for c in each if c != implied] for each in (columns, swept))
     first = rows.iloc[0]
     fixed = {column: first[column] for column in columns if column not in swept and pd.notna(first[column])}
+    for field in fields(Simulator):  # settings that are switched off go without saying
+        if field.name != "generations" and fixed.get(f"simulator.{field.name}", field) == field.default:
+            del fixed[f"simulator.{field.name}"]
     names = [settings_text(row) for row in rows[swept].to_dict("records")] if swept else ""
     asked = first["target"], first["average"], float(first["confidence_level"])
     return Section(study, first["kind"], *asked, rows.assign(scenario=names), swept, fixed)

@@ -20,6 +20,7 @@ _TITLES = {
     "coverage": "Which error bars cover?",
     "comparison": "Which tests of a difference hold?",
     "ranking": "Which rankings hold?",
+    "clustering": "When does finding clusters help?",
 }
 _GLOSSARY = (
     ("coverage", "The share of replications whose interval holds the truth. A failure counts as a miss."),
@@ -31,9 +32,19 @@ _GLOSSARY = (
     ("failures", "Replications with no interval. Width, score, bias and rmse are over the others."),
     ("top wrong", "How often the model that comes first is not truly first; a tie is broken at random."),
     ("rank shift", "The distance between a model's rank and its true rank: the mean or largest over models."),
+    ("count", "The most probable number of clusters. The true count rate is how often it is right."),
+    ("adjusted rand", "Agreement of that partition with the true one: 0 by chance, 1 if they are the same."),
+    (
+        "mae",
+        "Mean absolute error of a prompt's estimated theta, on held-out generations. Theta mae is against "
+        "the truth.",
+    ),
+    ("elpd", "The log chance given to the held-out generations, summed over prompts. Higher is better."),
+    ("gain", "How much better than one_cluster with the same priors, on the same data: what clusters add."),
     ("icc", "The correlation between two prompts of one cluster; at 0, clusters do not matter."),
 )
 _ONLY_IN = {"top wrong": "ranking", "rank shift": "ranking", "icc": "coverage"}
+_ONLY_IN |= dict.fromkeys(["count", "adjusted rand", "mae", "elpd", "gain"], "clustering")
 
 
 def summary(findings: Findings) -> list[Block]:
@@ -73,7 +84,7 @@ def write_report(folder: Path, findings: Findings) -> None:
         folder,
         _TITLES[findings.study],
         blocks,
-        r"(coverage|zip|rejections|schemes|dependence)-\w+-m[ia]cro-[\d_-]+",
+        r"(coverage|zip|rejections|schemes|dependence|recovery|prediction)-\w+-m[ia]cro-[\d_-]+",
     )
 
 
@@ -93,6 +104,11 @@ def _pictures(section: Section, findings: Findings, looks: dict[str, Any]) -> li
             Measure("mean_rank_shift", "mean rank shift"),
         ],
         "dependence": [Measure(f"rejects_{name}", f"rejections by {name}", alpha) for name in STATISTICS[:2]],
+        "recovery": [
+            Measure("true_count_rate", "true count found"),
+            Measure("adjusted_rand", "adjusted Rand index"),
+        ],
+        "prediction": [Measure("theta_mae", "error against true theta"), Measure("mae", "held-out MAE")],
     }
     pictures: list[Block] = [
         picture

@@ -32,12 +32,20 @@ _METHODS = {
     "beta_binomial": ("#AA4499", "d"),
     "hierarchical": ("#CC79A7", "X"),
     "robust": ("#000000", "D"),
+    "bhm_esc": ("#332288", "*"),
 }
 # For differences, each takes the look of its one-model counterpart.
 _METHODS |= {
     "unpaired": _METHODS["clt"],
     "paired": _METHODS["wilson"],
     "mcnemar": _METHODS["clopper_pearson"],
+}
+# Methods that only one study has.
+_METHODS |= {
+    "one_cluster": _METHODS["wilson"],
+    "sample_mean": _METHODS["clt"],
+    "true_labels": _METHODS["korn_graubard"],
+    "own_clusters": _METHODS["cr1"],
 }
 _OTHERS = (
     ("#777777", "*"),

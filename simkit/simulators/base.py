@@ -8,8 +8,10 @@ import numpy as np
 from simkit.data.arrays import Array
 from simkit.data.errors import InputError, check_number, check_whole
 from simkit.data.layout import Layout
+from simkit.data.outcomes import Outcomes
 from simkit.data.settings import setting
-from simkit.data.truth import Draw
+from simkit.data.truth import Draw, Truth
+from simkit.simulators import observed
 from simkit.simulators.sizes import LognormalSizes
 
 MOST_PROMPTS = 10_000_000
@@ -29,18 +31,35 @@ class Simulator:
     generations: int = setting(1, "generations for each prompt")
     sizes: tuple[int, ...] | None = setting(None, "each cluster's prompts, such as [5,20,100]")
     size_spread: float = setting(0.0, "sigma of lognormal cluster sizes, whose mean is prompts")
+    duplicates: float = setting(0.0, "share of prompts that nearly copy the one before, with its theta")
+    dimensions: int | None = setting(None, "of each prompt's embedding; there are none without it")
+    separation: float = setting(2.0, "how far apart clusters' embeddings lie, against their own spread")
+    unrelated: float = setting(0.0, "share of prompts embedded in a cluster at random; at 1 none tells theta")
+    label_noise: float = setting(0.0, "share of prompts that get a cluster label at random")
+    label_merge: int = setting(1, "true clusters that share one label")
+    label_split: int = setting(1, "labels that one true cluster is split into")
 
     def __post_init__(self) -> None:
         checked: dict[str, Any] = {
             "generations": check_whole("simulator.generations", self.generations, 1, 10**6),
             "size_spread": check_number("simulator.size_spread", self.size_spread, 0, 3),
+            "separation": check_number("simulator.separation", self.separation, 0, 100),
         }
+        for name in ("duplicates", "unrelated", "label_noise"):
+            checked[name] = check_number(f"simulator.{name}", getattr(self, name), 0, 1)
+        for name in ("label_merge", "label_split"):
+            checked[name] = check_whole(f"simulator.{name}", getattr(self, name), 1, 10**6)
+        if self.dimensions is not None:
+            checked["dimensions"] = check_whole("simulator.dimensions", self.dimensions, 2, 4096)
+        elif self.unrelated or self.separation != Simulator.separation:
+            raise InputError("separation and unrelated shape embeddings: add simulator.dimensions=32")
         checked |= self._counts() if self.sizes is None else self._listed_sizes()
         self._set(checked)
         self._set(self._own_settings())
         if (most := self.most_cells(1e-6)) > MOST_PROMPTS:
+            what = "prompts × dimensions" if self.dimensions else "prompts to score"
             raise InputError(
-                f"one benchmark could have {most:,} prompts to score, and the limit is {MOST_PROMPTS:,}: "
+                f"one benchmark could have {most:,} {what}, and the limit is {MOST_PROMPTS:,}: "
                 "lower simulator.clusters, simulator.prompts or simulator.size_spread"
             )
 
@@ -84,6 +103,10 @@ class Simulator:
         return {key: value for key, value, default in values if key in self.always_named or value != default}
 
     def most_cells(self, chance: float = 1e-3) -> int:
+        """The size of a benchmark's largest array, but for about this share of benchmarks."""
+        return self._most_prompts(chance) * max(getattr(self, "models", 1), self.dimensions or 1)
+
+    def _most_prompts(self, chance: float) -> int:
         """A benchmark's mean size, plus a cluster so large that about this share of benchmarks has one."""
         if self.sizes:
             return sum(self.sizes)
@@ -105,6 +128,35 @@ class Simulator:
         if self.size_spread:
             return self._lognormal.at(rng.standard_normal((replications, self._clusters)))
         return np.array(self.sizes) if self.sizes else np.full(self._clusters, self.prompts)
+
+    def _sources(self, layout: Layout, replications: int, rng: np.random.Generator) -> Array | None:
+        """Where there are near-copies, the position of each prompt's original."""
+        return (
+            observed.originals(_codes(layout, replications), self.duplicates, rng)
+            if self.duplicates
+            else None
+        )
+
+    def _observed(
+        self, outcomes: Outcomes, truth: Truth, sources: Array | None, rng: np.random.Generator
+    ) -> Draw:
+        """The draw as an analyst gets it. The truth stays that of the true clusters."""
+        codes, embeddings = _codes(outcomes.layout, outcomes.shape[0]), None
+        if self.dimensions:
+            seeming = observed.reassigned(codes, self._clusters, self.unrelated, rng)
+            embeddings = observed.embeddings(seeming, sources, self.dimensions, self.separation, rng)
+        if self.label_noise or self.label_merge > 1 or self.label_split > 1:
+            labels = observed.labels(
+                codes, self._clusters, self.label_merge, self.label_split, self.label_noise, rng
+            )
+            outcomes = outcomes.relabelled(labels if len(outcomes.shape) == 2 else labels[:, None])
+        return Draw(outcomes, truth, embeddings)
+
+
+def _codes(layout: Layout, replications: int) -> Array:
+    """(replications, prompts). Where there are several models, they share them."""
+    codes = layout.codes[:, 0] if layout.codes.ndim == 3 else layout.codes
+    return np.broadcast_to(codes, (replications, codes.shape[-1]))
 
 
 def packed(sizes: Array) -> tuple[Layout, Array]:

@@ -15,6 +15,7 @@ from simkit.data.settings import setting
 from simkit.data.targets import Average
 from simkit.data.truth import Draw, Truth
 from simkit.simulators.base import Simulator, packed
+from simkit.simulators.observed import copied
 
 _DEFAULTS = {"models": 5, "mean": 0.6, "gap": 0.02}
 
@@ -80,11 +81,11 @@ class ManyModels(Simulator):
         scores = tuple(check_number("a score in simulator.scores", score, 1e-6, 1 - 1e-6) for score in given)
         return {"scores": scores, "models": len(scores)}
 
-    def most_cells(self, chance: float = 1e-3) -> int:
+    def _most_prompts(self, chance: float) -> int:
         first = self.sizes[0] if self.sizes else self.prompts or 0
         if self.size_spread:
             first = int(self._lognormal.exceeded_with_chance(chance))
-        return int(super().most_cells(chance) + (self.overweight - 1) * first) * (self.models or 0)
+        return int(super()._most_prompts(chance) + (self.overweight - 1) * first)
 
     @cached_property
     def true_scores(self) -> Floats:
@@ -110,8 +111,11 @@ class ManyModels(Simulator):
         effects[..., shape[2] - self.redundant :] = effects[..., :1]
         logits = self._abilities[:, None] + effects
         layout, present = self._design(shape, rng)
-        difficulty = self.prompt_sd * rng.standard_normal((replications, 1, layout.codes.shape[-1]))
-        theta = special.expit(layout.spread(logits) + difficulty) * present
+        sources = self._sources(layout, replications, rng)
+        difficulty = copied(
+            self.prompt_sd * rng.standard_normal((replications, layout.codes.shape[-1])), sources
+        )
+        theta = special.expit(layout.spread(logits) + difficulty[:, None]) * present
         successes = (
             rng.random(theta.shape) < theta
             if self.generations == 1
@@ -122,10 +126,11 @@ class ManyModels(Simulator):
         def new_prompts(average: Average) -> Floats:
             return dot(outcomes.weighted(average).shares, _mean_theta(logits, self.prompt_sd))
 
-        return Draw(
-            outcomes,
-            Truth(self.true_scores, new_prompts, lambda average: dot(outcomes.weights(average), theta)),
-        )
+        def these_prompts(average: Average) -> Floats:
+            return dot(outcomes.weights(average), theta)
+
+        truth = Truth(self.true_scores, new_prompts, these_prompts, thetas=theta, clusters=outcomes.clusters)
+        return self._observed(outcomes, truth, sources, rng)
 
     def _design(self, shape: tuple[int, int, int], rng: np.random.Generator) -> tuple[Layout, Array]:
         sizes = self._sizes(shape[0], rng)

@@ -1,16 +1,83 @@
 """Three shapes for the population of cluster thetas, each with the mean and icc that were asked for."""
 
-from functools import lru_cache
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 from scipy import special
 
-from simkit.data.arrays import Floats
-from simkit.data.errors import check_number
+from simkit.data.arrays import Array, Floats
+from simkit.data.errors import InputError, check_number
+from simkit.data.settings import setting
+from simkit.data.targets import Average
+from simkit.data.truth import Known
 from simkit.simulators.one_model import OneModel
 
 
-class Beta(OneModel):
+@dataclass(frozen=True)
+class Population(OneModel):
+    """A subclass gives the distribution of the clusters' thetas."""
+
+    always_named = ("clusters", "prompts", "generations", "mean", "icc")
+
+    mean: float = setting(0.8, "mean theta over the population of clusters")
+    icc: float = setting(0.1, "variance of cluster thetas, as a share of mean·(1-mean)")
+    size_link: float = setting(0.0, "correlation of log size with difficulty; above 0, big is hard")
+
+    def _own_settings(self) -> dict[str, Any]:
+        if self.sizes and self.size_link:
+            raise InputError("simulator.sizes fixes every cluster's size: leave out simulator.size_link")
+        return super()._own_settings() | {
+            "mean": check_number("simulator.mean", self.mean, 0, 1, "()"),
+            "icc": check_number("simulator.icc", self.icc, 0, 1, "[)"),
+            "size_link": check_number("simulator.size_link", self.size_link, -1, 1),
+        }
+
+    def draw_thetas(self, shape: tuple[int, int], rng: np.random.Generator) -> Floats:
+        """Cluster thetas, for an icc above 0."""
+        return self.theta_at(rng.standard_normal(shape))
+
+    def theta_at(self, difficulty: Floats) -> Floats:
+        """The cluster theta at a standard normal difficulty; it falls as difficulty rises."""
+        raise NotImplementedError
+
+    @property
+    def steepest_difficulty(self) -> float:
+        """Where `theta_at` jumps, if it does."""
+        return 0.0
+
+    def _population(self, these_clusters: Known) -> Known:
+        return self.population_mean
+
+    def population_mean(self, average: Average) -> float:
+        return self._size_weighted_mean if average == "micro" and self._linked else self.mean
+
+    @property
+    def _linked(self) -> bool:
+        return bool(self.size_link and self.size_spread and self.icc)
+
+    @cached_property
+    def _size_weighted_mean(self) -> float:
+        """E[n_g·theta_g]/E[n_g], by Gauss-Legendre panels over difficulty with an edge at any jump."""
+        edges = np.union1d(np.linspace(-10, 10, 401), [self.steepest_difficulty])
+        nodes, weights = np.polynomial.legendre.leggauss(8)
+        half = np.diff(edges)[:, None] / 2
+        difficulty = (edges[:-1, None] + half * (1 + nodes)).ravel()
+        mass = (half * weights).ravel() * np.exp(-(difficulty**2) / 2)
+        mass *= self._lognormal.expected(difficulty, self.size_link)
+        return float(mass @ self.theta_at(difficulty) / mass.sum())
+
+    def _draw_clusters(self, shape: tuple[int, int], rng: np.random.Generator) -> tuple[Floats, Array]:
+        if self._linked:
+            difficulty, noise = rng.standard_normal((2, *shape))
+            z = self.size_link * difficulty + np.sqrt(1 - self.size_link**2) * noise
+            return self.theta_at(difficulty), self._lognormal.at(z)
+        thetas = self.draw_thetas(shape, rng) if self.icc else np.full(shape, self.mean)
+        return thetas, self._sizes(shape[0], rng)
+
+
+class Beta(Population):
     """Cluster thetas are Beta distributed, as `hierarchical` assumes."""
 
     name = "beta"
@@ -32,7 +99,7 @@ class Beta(OneModel):
         return np.asarray(np.where(hard, near, 1 - near))
 
 
-class LogitNormal(OneModel):
+class LogitNormal(Population):
     """Cluster thetas are normal on the logit scale."""
 
     name = "logit_normal"
@@ -70,7 +137,7 @@ def logit_normal_parameters(mean: float, icc: float) -> tuple[float, float]:
     return fit(scale)[0], scale
 
 
-class TwoPoint(OneModel):
+class TwoPoint(Population):
     """A few clusters always fail, and the rest share one theta."""
 
     name = "two_point"

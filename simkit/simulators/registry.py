@@ -7,11 +7,12 @@ from simkit.data.errors import InputError, check_whole
 from simkit.data.settings import build
 from simkit.data.truth import Draw
 from simkit.simulators.base import Simulator
+from simkit.simulators.fixed import Fixed
 from simkit.simulators.leaderboard import ManyModels
 from simkit.simulators.populations import Beta, LogitNormal, TwoPoint
 
 SIMULATORS: dict[str, type[Simulator]] = {
-    kind.name: kind for kind in (Beta, LogitNormal, TwoPoint, ManyModels)
+    kind.name: kind for kind in (Beta, LogitNormal, TwoPoint, Fixed, ManyModels)
 }
 
 _MOST_CELLS = 200_000_000

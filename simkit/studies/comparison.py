@@ -1,6 +1,5 @@
 """The comparison study: the first model against the second."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -22,12 +21,7 @@ class Comparison(Study):
     arguments = ("a", "b")
 
     def completed(self, simulator: Any) -> Any:
-        built_in = (
-            isinstance(simulator, Mapping)
-            and simulator.get("name") == self.simulator
-            and "_target_" not in simulator
-        )
-        if built_in and simulator.get("models") is None and simulator.get("scores") is None:
+        if self._lacks(simulator, "models", "scores") and simulator.get("name") == self.simulator:
             return {**simulator, "models": 2}
         return simulator
 

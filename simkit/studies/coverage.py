@@ -32,6 +32,9 @@ class Study:
     known: ClassVar[Mapping[str, type[Any]]]
     arguments: ClassVar[tuple[str, ...]]
     """The data that a method takes: one model's, or two."""
+    usual: ClassVar[Mapping[str, Any]] = {"target": "new_clusters", "average": "micro", "replications": 2000}
+    cost: ClassVar[float] = 1
+    """Of one method on one replication, roughly, against the coverage study."""
 
     def own_tasks(
         self, targets: Sequence[Target], averages: Sequence[Average], levels: Sequence[float]
@@ -42,6 +45,12 @@ class Study:
     def completed(self, simulator: Any) -> Any:
         """The simulator's config, with any defaults of this study's."""
         return simulator
+
+    @staticmethod
+    def _lacks(simulator: Any, *keys: str) -> bool:
+        """Whether the config is a built-in simulator's, with none of these keys set."""
+        built_in = isinstance(simulator, Mapping) and "_target_" not in simulator
+        return built_in and all(simulator.get(key) is None for key in keys)
 
     def check_simulator(self, name: str, several_models: bool) -> None:
         if several_models != (len(self.arguments) > 1):
@@ -61,7 +70,15 @@ class Coverage(Study):
 
     name = "coverage"
     simulator = "beta"
-    methods = ("clt", "wilson", "cr1", "cr2", "korn_graubard", "hierarchical", "robust")
+    methods: ClassVar[tuple[str, ...]] = (
+        "clt",
+        "wilson",
+        "cr1",
+        "cr2",
+        "korn_graubard",
+        "hierarchical",
+        "robust",
+    )
     known = METHODS
     arguments = ("data",)
 

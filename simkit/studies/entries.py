@@ -9,24 +9,25 @@ from simkit.data.errors import InputError
 from simkit.data.interval import Interval
 from simkit.data.outcomes import Outcomes
 from simkit.data.settings import build
-from simkit.estimators.base import BuiltIn, Method
+from simkit.estimators.base import BuiltIn, Method, takes_embeddings
 from simkit.estimators.registry import METHODS
 from simkit.studies.keys import key_of, plain
 from simkit.studies.plugins import Plugin, name_of, run_estimator
 
-Methods = str | Method | Sequence[str | Method] | Mapping[str, str | Method]
+Methods = str | Method | Sequence[str | Method] | Mapping[str, str | Method | Mapping[str, Any]]
 
 
 def labelled_methods(methods: Methods, known: Mapping[str, type[Any]] = METHODS) -> dict[str, Method]:
-    """Methods as Python callers give them, by label."""
+    """Methods as Python callers give them, by label. A mapping's value may be a name with settings."""
     if isinstance(methods, Mapping):
-        pairs = list(methods.items())
+        pairs: list[tuple[str, Any]] = list(methods.items())
     else:
         several = [methods] if isinstance(methods, str) or callable(methods) else list(methods)
         pairs = [(name_of(each) if callable(each) else each, each) for each in several]
     labelled: dict[str, Method] = {}
     for label, each in pairs:
-        chosen = each if callable(each) else build("method", known, each, {})
+        settings = dict(each) if isinstance(each, Mapping) else {"name": each}
+        chosen = each if callable(each) else build("method", known, settings.pop("name", None), settings)
         if labelled.setdefault(str(label), chosen) != chosen:
             raise InputError(f"two methods are called {label}: give a mapping from labels to methods")
     if not labelled:
@@ -61,7 +62,10 @@ class Entry:
             )
         if "_target_" in config:
             plugin = Plugin.from_config(config)
-            plugin.check_call(*arguments, keywords=("target", "average", "confidence_level", "rng"))
+            optional = ("embeddings",) * takes_embeddings(plugin.function)
+            plugin.check_call(
+                *arguments, keywords=("target", "average", "confidence_level", "rng", *optional)
+            )
             return cls(label, plugin)
         settings = plain({key: value for key, value in config.items() if key != "name"})
         return cls(label, build("method of this study", known, config["name"], settings))
@@ -84,10 +88,19 @@ class Entry:
         changed = [f.name for f in fields(self.method) if getattr(self.method, f.name) != f.default]
         return key_of(self.method.name, {name: getattr(self.method, name) for name in changed})
 
+    @cached_property
+    def takes_embeddings(self) -> bool:
+        return takes_embeddings(self.method.function if isinstance(self.method, Plugin) else self.method)
+
     def intervals(self, data: Sequence[Outcomes], count: int, asked: Mapping[str, Any]) -> Interval:
         """For at least the first `count` replications of a block. `data` is one model's, or two."""
         if isinstance(self.method, Plugin):
             return run_estimator(self.method, data, count, **asked)
         assert callable(self.method)
+        if self.takes_embeddings:  # each replication has a tree of its own to pay for
+            data, asked = (
+                [each[:count] for each in data],
+                {**asked, "embeddings": asked["embeddings"][:count]},
+            )
         result: Interval = self.method(*data, **asked)
         return result

@@ -49,6 +49,9 @@ class Job:
         scenario = Scenario.from_config(design.completed(config["simulator"]))
         if isinstance(scenario.simulator, Simulator):
             design.check_simulator(scenario.simulator.name, isinstance(scenario.simulator, ManyModels))
+            for entry in entries:
+                if entry.takes_embeddings and not scenario.simulator.dimensions:
+                    raise InputError(f"{entry.label} needs embeddings: add simulator.dimensions=32")
         tasks = itertools.starmap(Task, itertools.product(entries, targets, averages, levels))
         return cls(
             design,
@@ -86,6 +89,7 @@ class Job:
         simulator = self.scenario.simulator
         prompts = simulator.most_cells() if isinstance(simulator, Simulator) else 0
         each = 1 if len(self.design.arguments) == 1 else 1 + prompts / 300
+        each *= self.design.cost
         return self.replications * (each * len(self.tasks) + prompts / 500)
 
 

@@ -4,11 +4,13 @@ import functools
 import inspect
 import pkgutil
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
 
+from simkit.clustering.vectors import checked_vectors
+from simkit.data.arrays import Array
 from simkit.data.errors import InputError, describe, unknown
 from simkit.data.interval import Interval
 from simkit.data.outcomes import Outcomes
@@ -88,7 +90,7 @@ class Plugin:
             ) from None
 
 
-_GIVEN = ("target", "average", "confidence_level", "rng", "replications")
+_GIVEN = ("target", "average", "confidence_level", "rng", "replications", "embeddings")
 
 
 def _defaults(function: Callable[..., Any]) -> dict[str, Any]:
@@ -120,30 +122,32 @@ def run_estimator(plugin: Plugin, data: Sequence[Outcomes], count: int, **asked:
     The function gets copies, so it cannot change what other methods see.
     """
 
-    def attempt(parts: list[Outcomes]) -> Interval:
-        leading = parts[0].shape[:-1]
+    embeddings = asked.pop("embeddings", None)
+
+    def attempt(parts: list[Outcomes], where: tuple[Any, ...] = ()) -> Interval:
+        leading, own = (
+            parts[0].shape[:-1],
+            {} if embeddings is None else {"embeddings": embeddings[where].copy()},
+        )
         try:
-            return checked(plugin.function(*parts, **asked, **plugin.arguments), leading)
+            return checked(plugin.function(*parts, **asked, **own, **plugin.arguments), leading)
         except MemoryError:
             raise
         except (Exception, SystemExit) as error:
             nothing = np.full(leading, np.nan)
             return Interval(nothing, nothing, nothing, reason=describe(error)[:200])
 
-    def single(index: tuple[int, ...]) -> list[Outcomes]:
+    def single(index: tuple[int, ...]) -> Interval:
         parts = [each[index] for each in data]
         kept = np.logical_or.reduce([part.present for part in parts])
-        return parts if kept.all() or not kept.any() else [part.on_prompts(kept) for part in parts]
+        if kept.all() or not kept.any():
+            return attempt(parts, index[:1])
+        return attempt([part.on_prompts(kept) for part in parts], (index[0], kept))
 
     if plugin.batched:
         return attempt([each[:] for each in data])
     shape = count, *data[0].shape[1:-1]
-    results = [attempt(single(index)) for index in np.ndindex(shape)]
-    fields: dict[str, Any] = {
-        name: np.array([getattr(result, name) for result in results], dtype=object).reshape(shape)
-        for name in ("estimate", "low", "high", "p_value", "reason")
-    }
-    return Interval(**fields)
+    return Interval.stacked([single(index) for index in np.ndindex(shape)], shape)
 
 
 def run_simulator(plugin: Plugin, replications: int, rng: np.random.Generator) -> Draw:
@@ -153,13 +157,28 @@ def run_simulator(plugin: Plugin, replications: int, rng: np.random.Generator) -
     draws = [
         _checked_draw(plugin, plugin.function(rng=rng, **plugin.arguments), ()) for _ in range(replications)
     ]
-    widest = max(draw.outcomes.shape[-1] for draw in draws)
-    arrays = np.zeros((3, replications, *draws[0].outcomes.shape[:-1], widest))
-    for row, draw in enumerate(draws):
-        outcomes = draw.outcomes
-        arrays[:, row, ..., : outcomes.shape[-1]] = outcomes.successes, outcomes.trials, outcomes.clusters
+    arrays = (
+        _padded([getattr(draw.outcomes, name) for draw in draws])
+        for name in ("successes", "trials", "clusters")
+    )
+    each = [draw.by_prompt() for draw in draws]
+    by_prompt = {name: _padded([known[name] for known in each]) for name in each[0]}
+    vectors = [np.transpose(draw.embeddings) for draw in draws if draw.embeddings is not None]
     values = {key: [draw.truth.value(*key) for draw in draws] for key in draws[0].truth.known()}
-    return Draw(Outcomes(arrays[0], arrays[1], arrays[2].astype(np.intp)), Truth.from_table(values))
+    embeddings = _padded(vectors).swapaxes(1, 2) if vectors else None
+    return Draw(Outcomes(*arrays), Truth.from_table(values, **by_prompt), embeddings)
+
+
+def _padded(arrays: Sequence[Array]) -> Array:
+    """Stacked, with zeros after the end of each one's last axis."""
+    widest, kind = (
+        max(array.shape[-1] for array in arrays),
+        np.result_type(*{array.dtype for array in arrays}),
+    )
+    stacked = np.zeros((len(arrays), *arrays[0].shape[:-1], widest), dtype=kind)
+    for row, array in zip(stacked, arrays, strict=True):
+        row[..., : array.shape[-1]] = array
+    return stacked
 
 
 def _checked_draw(plugin: Plugin, draw: object, leading: tuple[int, ...]) -> Draw:
@@ -169,4 +188,10 @@ def _checked_draw(plugin: Plugin, draw: object, leading: tuple[int, ...]) -> Dra
     if shape[: len(leading)] != leading or len(shape) > len(leading) + 1:
         wanted = "(replications, prompts)" if leading else "(prompts,), or mark it with @simkit.batched"
         raise InputError(f"{plugin.name} returned outcomes of shape {draw.outcomes.shape}: return {wanted}")
+    if draw.embeddings is not None:
+        draw = replace(draw, embeddings=(vectors := checked_vectors(draw.embeddings)))
+        if vectors.shape[:-1] != (*leading, draw.outcomes.shape[-1]):
+            raise InputError(
+                f"{plugin.name} returned embeddings of shape {vectors.shape}: give a row for each prompt"
+            )
     return draw

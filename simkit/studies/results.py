@@ -19,13 +19,15 @@ from simkit.estimators.registry import METHODS
 from simkit.ranking.dependence import NULLS
 from simkit.ranking.schemes import SCHEMES
 from simkit.studies import tallies
+from simkit.studies.baselines import BASELINES
 from simkit.studies.jobs import facts
 from simkit.studies.keys import key_of
 from simkit.studies.records import Record
 from simkit.studies.store import Store
 
 _PLACES = {
-    name: place for place, name in enumerate(["unpaired", "paired", "mcnemar", *METHODS, *SCHEMES, *NULLS])
+    name: place
+    for place, name in enumerate(["unpaired", "paired", "mcnemar", *METHODS, *BASELINES, *SCHEMES, *NULLS])
 }
 
 

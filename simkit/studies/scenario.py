@@ -47,7 +47,8 @@ class Scenario:
                 "_target_": simulator.path,
                 "pinned": simulator.pinned,
             }
-        return named | {"settings": plain({f.name: getattr(simulator, f.name) for f in fields(simulator)})}
+        names = dict.fromkeys([*simulator.always_named, *(field.name for field in fields(simulator))])
+        return named | {"settings": plain({name: getattr(simulator, name) for name in names})}
 
     @cached_property
     def stream_key(self) -> str:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from simkit.data.arrays import Floats
+from simkit.data.arrays import Array, Floats
 from simkit.data.errors import InputError
 from simkit.data.targets import Average, Target
 from simkit.estimators.base import served
@@ -52,13 +52,13 @@ class Block:
         self._size = scenario.block_size
         self.count = min(self._size, replications - index * self._size)
         self.is_whole = self.count == self._size
-        self._draw = scenario.block(seed, index)
-        self.outcomes = self._draw.outcomes
+        self.draw = scenario.block(seed, index)
+        self.outcomes = self.draw.outcomes
         self._shared: dict[Hashable, Any] = {}
 
     def truth(self, task: Task) -> Floats:
         """(count,), or (count, models)."""
-        truth, leading = self._draw.truth.value(task.target, task.average), self.outcomes.shape[:-1]
+        truth, leading = self.draw.truth.value(task.target, task.average), self.outcomes.shape[:-1]
         if np.shape(truth) not in (leading[1:], leading) or not np.isfinite(truth).all():
             each = "model in each replication" if leading[1:] else "replication"
             raise InputError(f"the simulator's truth is not one finite number for each {each}: correct it")
@@ -77,7 +77,23 @@ class Block:
             "average": task.average,
             "confidence_level": task.level,
             "rng": rng,
+            **({"embeddings": self.embeddings} if entry.takes_embeddings else {}),
         }
+
+    @property
+    def embeddings(self) -> Array:
+        if self.draw.embeddings is None:
+            raise InputError("a method needs embeddings, and the simulator has none: add them to its Draw")
+        return self.draw.embeddings
+
+    def by_prompt(self, name: str) -> Array:
+        """The true thetas or clusters."""
+        known = self.draw.by_prompt()
+        if name not in known:
+            raise InputError(
+                f"this study needs each prompt's true {name}: add {name}= to the simulator's Truth"
+            )
+        return known[name]
 
     def shared(self, key: Hashable, compute: Callable[[], Value]) -> Value:
         """Computed once for all the tasks that ask."""

@@ -1,0 +1,2 @@
+defaults:
+  - /schema/bhm_esc@bhm_esc

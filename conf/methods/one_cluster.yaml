@@ -1,0 +1,2 @@
+defaults:
+  - /schema/one_cluster@one_cluster

@@ -1,0 +1,2 @@
+defaults:
+  - /schema/own_clusters@own_clusters

@@ -1,0 +1,2 @@
+defaults:
+  - /schema/sample_mean@sample_mean

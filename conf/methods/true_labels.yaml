@@ -1,0 +1,2 @@
+defaults:
+  - /schema/true_labels@true_labels

@@ -1,0 +1,2 @@
+defaults:
+  - /schema/fixed@_here_

@@ -1,0 +1,186 @@
+"""Hidden clusters among a leaderboard's prompts, and the scores corrected for them."""
+
+import os
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from simkit.analyses.complete import scored
+from simkit.analyses.estimate import interval_row, method_notes
+from simkit.analyses.found import Found, Progress, embedded, embedder_name, find, part_of
+from simkit.analyses.tables import Tables
+from simkit.clustering import geometry
+from simkit.clustering.shared import effective_prompts
+from simkit.clustering.vectors import Units
+from simkit.data.arrays import Array, Seed, generator, ratio
+from simkit.data.interval import Interval
+from simkit.data.leaderboard import Leaderboard, check_board
+from simkit.data.outcomes import Outcomes
+from simkit.data.targets import Average, Target, check_question
+from simkit.estimators.embedded import BhmEsc, Fit
+from simkit.estimators.registry import interval
+from simkit.readers.prompts import CHOSEN_BY, WITH_OUTCOMES
+
+_MAPPED = 1500  # prompts
+_LEAST_CHANCE = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Clustering(Tables):
+    """The tables of `simkit cluster`; docs/cluster.md describes their columns."""
+
+    scores: pd.DataFrame
+    assignments: pd.DataFrame
+    clusters: pd.DataFrame
+    cluster_scores: pd.DataFrame
+    counts: pd.DataFrame
+    model_counts: pd.DataFrame
+    partition: pd.DataFrame
+    notes: tuple[str, ...]
+    _units: Units = field(repr=False)
+    _seed: int = field(repr=False)
+
+    def flat_map(self) -> pd.DataFrame:
+        """prompt_id, cluster, x and y for a random 1,500 prompts at most. It takes a few seconds."""
+        rows = np.sort(generator(self._seed).permutation(len(self.assignments))[:_MAPPED])
+        x, y = geometry.flat_map(self._units[rows], self._seed).T
+        return self.assignments.iloc[rows][["prompt_id", "cluster"]].assign(x=x, y=y).reset_index(drop=True)
+
+
+def cluster(
+    board: Leaderboard,
+    *,
+    embedder: str | os.PathLike[str] | None = None,
+    embeddings: Any = None,
+    preset: str = "default",
+    linkage: str = "average",
+    count: int | None = None,
+    target: Target = "new_prompts",
+    average: Average = "macro",
+    confidence_level: float = 0.95,
+    rng: Seed = 0,
+    progress: Progress | None = None,
+) -> Clustering:
+    """Clusters found in the prompts' embeddings, and each model's `bhm_esc` score beside its naive one.
+
+    Parameters
+    ----------
+    embedder : "tfidf" (the default), "minilm", or an ONNX model's hub name or folder
+    embeddings : in its place, a .npy or .npz file, a mapping from prompt ids to vectors, or an array
+    preset, linkage : of `bhm_esc`
+    count : the number of clusters, where the outcomes are to have no say in it
+    target : `bhm_esc` speaks for new_prompts; another target adds `robust` on the clusters found
+    average : macro counts every cluster found the same, and so differs from the usual accuracy
+    progress : called with each share of the work that is done
+    """
+    check_board(board)
+    asked, method = check_question(target, average, confidence_level), BhmEsc(preset, linkage=linkage)
+    name, random, board = embedder_name(embedder, embeddings), generator(rng), scored(board)
+    notes, share = list(board.notes), 0.7 * (embeddings is None and name != "tfidf")
+    units = embedded(board, name, embeddings, notes, part_of(progress, share))
+    order = np.argsort(np.array(board.prompt_ids, dtype=object))  # ties in the tree ignore the file's order
+    ids, outcomes, units = (
+        np.array(board.prompt_ids, dtype=object)[order],
+        board.outcomes.on_prompts(order),
+        units[order],
+    )
+
+    fitted: list[tuple[Interval, Array]] = []
+
+    def visit(fit: Fit) -> None:
+        fitted.append((fit.interval(average, confidence_level), fit.posterior.chances))
+
+    found = find(outcomes, units, method, count, part_of(progress, 1 - share), visit)
+    labelled = outcomes.relabelled(found.labels)
+    names = np.array(
+        [f"c{n:0{len(str(labelled.layout.count))}}" for n in range(1, labelled.layout.count + 1)]
+    )
+    scores = _scores(board.models, labelled, fitted, asked)
+    chosen_by = WITH_OUTCOMES if count is None else "embeddings"
+    hopkins, hopkins_mcse = geometry.hopkins(units, random)
+    partition = {
+        "prompts": len(ids),
+        "clusters": len(names),
+        "probability": found.chances.max(),
+        "hopkins": hopkins,
+        "hopkins_mcse": hopkins_mcse,
+        "adjusted_rand": _agreement(outcomes, found) if board.clusters else np.nan,
+        "embedder": name,
+        "preset": preset,
+        "linkage": linkage,
+        CHOSEN_BY: chosen_by,
+    }
+    by_model = {model: _counts(chances) for model, (_, chances) in zip(board.models, fitted, strict=True)}
+    return Clustering(
+        scores,
+        pd.DataFrame({"prompt_id": ids, "cluster": names[found.labels], CHOSEN_BY: chosen_by}),
+        *_cluster_tables(board, labelled, names, ids[geometry.typical(units, found.labels)]),
+        _counts(found.chances).assign(prior=lambda table: np.exp(found.log_prior[table["clusters"] - 1])),
+        pd.concat(by_model, names=["model"]).reset_index(0).reset_index(drop=True),
+        pd.DataFrame([partition]),
+        (*notes, *method_notes(scores)),
+        units,
+        int(random.integers(2**31)),
+    )
+
+
+def _scores(
+    models: tuple[str, ...], labelled: Outcomes, fitted: list[tuple[Interval, Array]], asked: dict[str, Any]
+) -> pd.DataFrame:
+    """Highest observed score first. Each row names its own target and average."""
+    rows, own = [], asked | {"target": "new_prompts"}
+    naive: dict[str, Any] = own | {"average": "micro"}
+    for index in np.argsort(-labelled.mean(), kind="stable"):
+        data, (corrected, chances) = labelled[index].without_absent(), fitted[index]
+        results = [
+            ("clt", interval(Outcomes(data.successes, data.trials), "clt", **naive), naive, data.shape[0]),
+            ("bhm_esc", corrected, own, int(chances.argmax()) + 1),
+        ]
+        if asked != own:
+            results.append(("robust", interval(data, **asked), asked, int(data.summary.clusters)))
+        design = {
+            "score": data.mean(),
+            "prompts": data.shape[0],
+            "effective_prompts": effective_prompts(data)[()],
+        }
+        rows += [
+            interval_row(models[index], label, result, question, design | {"clusters": clusters})
+            for label, result, question, clusters in results
+        ]
+    return pd.DataFrame(rows).drop(columns="df")
+
+
+def _agreement(outcomes: Outcomes, found: Found) -> float:
+    from sklearn.metrics import adjusted_rand_score
+
+    return float(adjusted_rand_score(outcomes.clusters[0], found.labels))
+
+
+def _counts(chances: Array) -> pd.DataFrame:
+    kept = np.flatnonzero(chances > _LEAST_CHANCE)
+    return pd.DataFrame({"clusters": kept + 1, "probability": chances[kept]})
+
+
+def _cluster_tables(
+    board: Leaderboard, labelled: Outcomes, names: Array, typical: Array
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Observed scores, not shrunk: over all models, and for each."""
+    summary, texts = labelled.summary, board.prompts.texts if board.prompts else {}
+    sizes = np.broadcast_to(summary.sizes, summary.totals.shape)
+    clusters = {
+        "cluster": names,
+        "prompts": np.bincount(labelled.clusters[0]),
+        "score": ratio(summary.totals.sum(axis=0), sizes.sum(axis=0), np.nan),
+        "typical_prompt_id": typical,
+        "typical_text": [texts.get(each) for each in typical],
+    }
+    model, place = np.nonzero(sizes)
+    each = {
+        "model": np.array(board.models, dtype=object)[model],
+        "cluster": names[place],
+        "prompts": sizes[model, place].astype(int),
+        "score": summary.means[model, place],
+    }
+    return pd.DataFrame(clusters), pd.DataFrame(each)

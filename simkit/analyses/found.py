@@ -1,0 +1,106 @@
+"""From a leaderboard's prompts to the clusters found in them, for `cluster` and `rank`."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from simkit.clustering.priors import count_log_prior, only
+from simkit.clustering.shared import shared_chances
+from simkit.clustering.tfidf import tfidf
+from simkit.clustering.tree import Tree
+from simkit.clustering.vectors import Units, check_count, unit_rows
+from simkit.data.arrays import Array, Floats
+from simkit.data.errors import InputError, check_whole, counted, listed
+from simkit.data.leaderboard import Leaderboard
+from simkit.data.outcomes import Outcomes
+from simkit.estimators.embedded import BhmEsc, Fit
+from simkit.readers.vectors import read_vectors
+
+Progress = Callable[[float], None]
+
+
+def part_of(progress: Progress | None, share: float) -> Progress:
+    """Progress through one step, which is this share of the work."""
+    return lambda done: progress(share * done) if progress else None
+
+
+def embedder_name(embedder: str | os.PathLike[str] | None, embeddings: Any) -> str:
+    if embeddings is None:
+        return "tfidf" if embedder is None else os.fspath(embedder)
+    if embedder is not None:
+        raise InputError("an embedder and embeddings were both given: leave one out")
+    return os.fspath(embeddings) if isinstance(embeddings, str | os.PathLike) else "the vectors given"
+
+
+def embedded(
+    board: Leaderboard, embedder: str, embeddings: Any, notes: list[str], progress: Progress
+) -> Units:
+    """A unit row for each of `board.prompt_ids`."""
+    check_count(len(board.prompt_ids))
+    if embeddings is not None:
+        vectors = read_vectors(embeddings, board, notes)
+        empty, what = int((~vectors.any(axis=1)).sum()), "a vector of zeros"
+    else:
+        texts = _texts(board)
+        empty, what = texts.count(""), "no text"
+        if embedder.casefold() in ("tfidf", "tf-idf"):
+            vectors = tfidf(texts)
+        else:
+            from simkit.clustering.sentence_model import SentenceModel
+
+            vectors = SentenceModel(embedder).embed(texts, notes, progress)
+    if empty:
+        notes.append(f"Taken as copies of one another: {counted(empty, 'prompt')} with {what}.")
+    return unit_rows(vectors)
+
+
+def _texts(board: Leaderboard) -> list[str]:
+    texts = board.prompts.texts if board.prompts else {}
+    if not any(texts.values()):
+        raise InputError(
+            "the prompts have no text: give --prompts a table with prompt_id and text, or give --embeddings"
+        )
+    if absent := [repr(each) for each in board.prompt_ids if each not in texts]:
+        raise InputError(
+            f"there is no text for {counted(len(absent), 'prompt')} ({listed(absent, 3)}): add them to the "
+            f"table of prompts, or make its ids, such as {next(iter(texts))!r}, match those of the results"
+        )
+    return [texts[each] for each in board.prompt_ids]
+
+
+@dataclass(frozen=True, eq=False)
+class Found:
+    """Arrays over counts have S clusters at index S-1."""
+
+    log_prior: Floats
+    chances: Floats
+    """Given every model's results."""
+    labels: Array
+    """The most probable partition, largest cluster first."""
+
+
+def find(
+    outcomes: Outcomes,
+    units: Units,
+    method: BhmEsc,
+    count: int | None,
+    progress: Progress,
+    visit: Callable[[Fit], None] = lambda _: None,
+) -> Found:
+    """One tree serves all the models. Each one's fit is handed to `visit`, and not kept."""
+    models, prompts = outcomes.shape
+    count = None if count is None else check_whole("count", count, 1, prompts)
+    tree = Tree.growing(units, method.linkage, part_of(progress, 0.2))
+    progress(0.1)
+    log_prior = count_log_prior(method.priors.count, tree) if count is None else only(count, tree)
+    evidence = []
+    for model in range(models):
+        fit = method.fit(tree, outcomes[model], log_prior)
+        evidence.append(fit.posterior.log_evidence)
+        visit(fit)
+        progress(0.7 / models)
+    chances = shared_chances(np.array(evidence), log_prior, outcomes)
+    return Found(log_prior, chances, tree.cut(int(chances.argmax()) + 1))

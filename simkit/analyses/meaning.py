@@ -1,0 +1,100 @@
+"""What the prompts' embeddings add to `rank`: a test, and a weighting scheme."""
+
+import os
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from simkit.analyses.found import Progress, embedded, embedder_name, find, part_of
+from simkit.clustering.vectors import MOST_PROMPTS, Units
+from simkit.data.arrays import Floats
+from simkit.data.leaderboard import Leaderboard
+from simkit.estimators.embedded import BhmEsc
+from simkit.ranking.explanation import explanation
+
+_SUMMARY = (
+    "embedder",
+    "clusters",
+    "prompts",
+    "explained",
+    "false_discovery_rate",
+    "mean_correlation",
+    "expected",
+    "p_value",
+    "shuffles",
+)
+_BY_PROMPT = ("prompt_id", "slope", "correlation", "p_value", "p_adjusted")
+
+
+@dataclass(frozen=True, eq=False)
+class Meaning:
+    """Empty where there are no embeddings."""
+
+    explanation: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=list(_SUMMARY)))
+    explained_prompts: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=list(_BY_PROMPT)))
+    scores: Floats = field(default_factory=lambda: np.zeros((1, 0)))
+    """(1, models), with every cluster found counting the same."""
+
+
+@dataclass(frozen=True, eq=False)
+class Embedded:
+    name: str
+    prompt_ids: tuple[str, ...]
+    units: Units
+
+
+def embedded_if_possible(
+    board: Leaderboard,
+    embedder: str | os.PathLike[str] | None,
+    embeddings: Any,
+    notes: list[str],
+    progress: Progress,
+) -> Embedded | None:
+    """Text is used where every prompt has it. What was asked for by name is an error if it cannot be done."""
+    name, texts = embedder_name(embedder, embeddings), board.prompts.texts if board.prompts else {}
+    if embedder is None and embeddings is None:
+        if not any(texts.values()):
+            return None
+        if len(board.prompt_ids) > MOST_PROMPTS or not texts.keys() >= set(board.prompt_ids):
+            notes.append(
+                f"The prompts' text was not used: that needs it for all, and {MOST_PROMPTS:,} at most."
+            )
+            return None
+    if name == "none":
+        return None
+    return Embedded(name, board.prompt_ids, embedded(board, name, embeddings, notes, progress))
+
+
+def meaning(
+    board: Leaderboard,
+    given: Embedded,
+    rate: float,
+    shuffles: int,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> Meaning:
+    """Of a complete leaderboard, whose prompts are among those embedded. `rate` is of false discoveries."""
+    units = given.units[pd.Index(given.prompt_ids).get_indexer(pd.Index(board.prompt_ids))]
+    labels = find(board.outcomes, units, BhmEsc(), None, part_of(progress, 0.75)).labels
+    test = explanation(board.outcomes.scores, units, shuffles, rng, part_of(progress, 0.25))
+    tested, explained = int((~np.isnan(test.p_values)).sum()), int((test.p_adjusted <= rate).sum())
+    summary = (
+        given.name,
+        labels.max() + 1,
+        tested,
+        explained,
+        rate,
+        test.mean_correlation,
+        test.expected,
+        test.p_value,
+        shuffles,
+    )
+    columns = board.prompt_ids, test.slopes, test.correlations, test.p_values, test.p_adjusted
+    by_prompt = pd.DataFrame(dict(zip(_BY_PROMPT, columns, strict=True)))
+    return Meaning(
+        pd.DataFrame([summary], columns=list(_SUMMARY)),
+        by_prompt.sort_values("correlation", ascending=False, kind="stable", ignore_index=True),
+        board.outcomes.relabelled(labels).mean("macro")[None],
+    )

@@ -1,0 +1,19 @@
+"""What every analysis returns: named tables, and notes."""
+
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+
+@dataclass(frozen=True, eq=False)
+class Tables:
+    if TYPE_CHECKING:
+
+        @property
+        def notes(self) -> tuple[str, ...]: ...
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """By name, as `--json` and `--out` give them."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: value for name, value in values.items() if isinstance(value, pd.DataFrame)}

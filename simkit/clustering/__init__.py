@@ -1,0 +1,1 @@
+"""Embeddings, their tree of partitions, and the posterior over those."""

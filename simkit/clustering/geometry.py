@@ -1,0 +1,78 @@
+"""What the embeddings alone say: whether they cluster, which prompt is typical, and a flat map."""
+
+import numpy as np
+from scipy import sparse
+
+from simkit.clustering.vectors import Units, cosines, row_blocks, unit_rows
+from simkit.data.arrays import Array, Floats
+
+_PROBES = 500
+
+
+def hopkins(units: Units, rng: np.random.Generator) -> tuple[float, float]:
+    """Hopkins' statistic u/(u + w), and its Monte Carlo SE: about ½ without structure, towards 1 with it.
+
+    w is the mean distance from a prompt to its nearest neighbour, and u the same from a made-up point.
+    Hopkins draws those uniformly from a box, which gives over ½ for any vectors of length 1 or with many
+    zeros. Here each coordinate comes from a prompt of its own.
+    """
+    n = units.shape[0]
+    if n < 3:
+        return np.nan, np.nan
+    probes = rng.integers(n, size=_PROBES)
+    made_up = unit_rows(_mixed(units[:, :-1], rng))
+    u, w = (_nearest(points, units, probes) for points in (made_up, units[probes]))
+    if not (total := (u + w).mean()):
+        return np.nan, np.nan
+    value = u.mean() / total
+    return float(value), float((u - value * (u + w)).std() / total / np.sqrt(_PROBES))
+
+
+def _mixed(vectors: Units, rng: np.random.Generator) -> Units:
+    n, dimensions = vectors.shape
+    if not sparse.issparse(vectors):
+        return vectors[rng.integers(n, size=(_PROBES, dimensions)), np.arange(dimensions)]
+    columns = sparse.csc_array(vectors)
+    filled = np.diff(columns.indptr)
+    where = np.repeat(np.arange(dimensions), counts := rng.binomial(_PROBES, filled / n))
+    rows = np.concatenate([[], *(rng.permutation(_PROBES)[:count] for count in counts[counts > 0])])
+    values = columns.data[columns.indptr[where] + rng.integers(filled[where])]
+    return sparse.csr_array((values, (rows.astype(int), where)), shape=(_PROBES, dimensions))
+
+
+def _nearest(points: Units, units: Units, left_out: Array) -> Floats:
+    nearest = np.empty(points.shape[0])
+    for rows in row_blocks(points.shape[0], units.shape[0]):
+        block = cosines(points[rows], units)
+        block[np.arange(len(block)), left_out[rows]] = -1
+        nearest[rows] = block.max(axis=1)
+    return np.sqrt(np.where(nearest < 1 - 1e-9, 2 - 2 * nearest, 0))
+
+
+def typical(units: Units, labels: Array) -> Array:
+    """For each cluster, the prompt whose mean cosine with its members is highest."""
+    members = sparse.csr_array((np.ones(len(labels)), (labels, np.arange(len(labels)))))
+    sums = members @ units
+    closeness = np.concatenate(
+        [(units[rows] * sums[labels[rows]]).sum(axis=1) for rows in row_blocks(len(labels), 1)]
+    )
+    order = np.lexsort((-np.round(closeness, 9), labels))
+    return order[np.searchsorted(labels[order], np.arange(labels.max() + 1))]
+
+
+def flat_map(units: Units, seed: int) -> Floats:
+    """(prompts, 2) by t-SNE, started from the first two principal coordinates; those alone for a few."""
+    from sklearn.manifold import TSNE
+
+    products, n = cosines(units, units), units.shape[0]
+    centred = products - products.mean(axis=0) - products.mean(axis=1, keepdims=True) + products.mean()
+    variances, directions = np.linalg.eigh(centred)
+    start = np.zeros((n, 2))
+    start[:, : min(n, 2)] = (directions * np.sqrt(np.maximum(variances, 0)))[:, :-3:-1]
+    if n < 20 or variances[-1] < 1e-9:
+        return start
+    start = 1e-4 * (start / start[:, 0].std() + 0.01 * np.random.default_rng(seed).standard_normal((n, 2)))
+    layout = TSNE(
+        perplexity=min(30, n / 4), metric="precomputed", init=start, max_iter=500, random_state=seed
+    )
+    return np.asarray(layout.fit_transform(np.sqrt(np.maximum(2 - 2 * products, 0))), dtype=float)

@@ -1,0 +1,120 @@
+"""The tree of partitions: one for each count of clusters, from 1 to the number of prompts."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from simkit.clustering.vectors import Units, check_count, cosines, row_blocks
+from simkit.data.arrays import Array, Floats
+
+LINKAGES = ("average", "ward")
+_SAME = 1e-6  # a cosine distance below this is rounding
+
+
+class Tree:
+    """Nodes 0..n-1 are the prompts, and node n+j is merge j, as in scipy's linkage matrix.
+
+    Arrays over counts have the partition into S clusters at index S-1.
+    """
+
+    def __init__(self, children: Array, heights: Floats) -> None:
+        self.children, self.heights = children.astype(np.intp).reshape(-1, 2), heights
+        self.prompts = n = len(heights) + 1
+        pairs = self.children.tolist()
+        sizes, starts = [1] * n, [0] * (2 * n - 1)
+        for left, right in pairs:
+            sizes.append(sizes[left] + sizes[right])
+        for node, (left, right) in zip(range(2 * n - 2, n - 1, -1), reversed(pairs), strict=True):
+            starts[left], starts[right] = starts[node], starts[node] + sizes[left]
+        # In this order of the prompts, every node is one run of them.
+        self.order = np.argsort(starts[:n])
+        self.starts, self.ends = np.array(starts), np.add(starts, sizes)
+        # A node is a cluster of the partitions at indices first to last.
+        self._last = np.r_[np.full(n, n - 1), np.arange(n - 2, -1, -1)]
+        self._first = np.zeros(2 * n - 1, dtype=np.intp)
+        self._first[self.children] = self._last[n:, None] + 1
+
+    @classmethod
+    def growing(cls, units: Units, linkage: str, progress: Callable[[float], None] | None = None) -> "Tree":
+        """Average linkage on the cosine distance, or Ward's on the chord, whose square is twice that."""
+        from scipy.cluster import hierarchy
+
+        n = units.shape[0]
+        check_count(n)
+        if n == 1:
+            return cls(np.zeros((0, 2)), np.zeros(0))
+        distances, filled = np.empty(n * (n - 1) // 2), 0
+        for rows in row_blocks(n, n):
+            block = 1 - cosines(units[rows], units[rows.start :])
+            upper = block[np.arange(block.shape[1]) > np.arange(len(block))[:, None]]
+            upper[upper < _SAME] = 0
+            distances[filled : filled + len(upper)] = np.sqrt(2 * upper) if linkage == "ward" else upper
+            filled += len(upper)
+            if progress:
+                progress(len(upper) / len(distances))
+        merges = hierarchy.linkage(distances, linkage)
+        return cls(merges[:, :2], merges[:, 2])
+
+    @classmethod
+    def through(cls, labels: Array) -> "Tree":
+        """A tree in which these labels are one of the partitions."""
+        n, order = len(labels), np.argsort(labels, kind="stable")
+        children, tops = list[tuple[int, int]](), []
+        for members in np.split(order, np.flatnonzero(np.diff(labels[order])) + 1):
+            tops.append(_chain(members.tolist(), children, n))
+        _chain(tops, children, n)
+        return cls(np.array(children), (np.arange(n - 1) >= n - len(tops)).astype(float))
+
+    def cut(self, count: int) -> Array:
+        """Each prompt's cluster, numbered from 0, largest first."""
+        nodes = np.flatnonzero((self._first < count) & (count - 1 <= self._last))
+        nodes = nodes[np.argsort(self.starts[nodes])]
+        sizes = self.ends[nodes] - self.starts[nodes]
+        labels = np.empty(self.prompts, dtype=np.intp)
+        labels[self.order] = np.repeat(np.argsort(np.argsort(-sizes, kind="stable")), sizes)
+        return labels
+
+    @cached_property
+    def lifetimes(self) -> Floats:
+        """For each count, the range of heights at which a cut gives it: 0 amid tied merges, and for 1."""
+        gaps = np.diff(self.heights, prepend=0)[::-1]
+        return np.append(0.0, np.where(gaps > 1e-9, gaps, 0))
+
+    def node_totals(self, values: Array, nodes: Array | slice = slice(None)) -> Array:
+        """(prompts, ...) summed into (nodes, ...)."""
+        running = np.zeros((self.prompts + 1, *values.shape[1:]), dtype=values.dtype)
+        np.cumsum(values[self.order], axis=0, out=running[1:])
+        return np.asarray(running[self.ends[nodes]] - running[self.starts[nodes]])
+
+    @cached_property
+    def splits(self) -> Any:
+        """Sparse (counts, nodes). Each further cluster adds two nodes and removes one, so the cumulative sum
+        of `splits @ values` sums the nodes' values over the clusters of every partition."""
+        nodes, merged = np.arange(2 * self.prompts - 1), self._last[self.prompts :] + 1
+        signs = np.r_[np.ones(len(nodes)), -np.ones(len(merged))]
+        places = np.r_[self._first, merged], np.r_[nodes, nodes[self.prompts :]]
+        return sparse.csr_array((signs, places), shape=(self.prompts, len(nodes)))
+
+    def node_chances(self, chances: Floats) -> Floats:
+        """(counts, ...) summed over the partitions that hold each node: (nodes, ...)."""
+        running = np.concatenate([np.zeros((1, *chances.shape[1:])), np.cumsum(chances, axis=0)])
+        return np.asarray(running[self._last + 1] - running[self._first])
+
+    def inherited(self, values: Floats) -> Floats:
+        """(nodes, ...) summed over the nodes that hold each prompt: (prompts, ...). Overwrites `values`."""
+        for node, children in reversed(list(enumerate(self.children.tolist(), self.prompts))):
+            for child in children:
+                values[child] += values[node]
+        return values[: self.prompts]
+
+
+def _chain(nodes: list[int], children: list[tuple[int, int]], prompts: int) -> int:
+    """Merge the nodes one after another, and return the node that holds them all."""
+    top = nodes[0]
+    for node in nodes[1:]:
+        children.append((top, node))
+        top = prompts + len(children) - 1
+    return top

@@ -1,0 +1,64 @@
+"""Prompts' vectors as unit rows, dense or sparse, and their cosines a few rows at a time."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from simkit.data.arrays import Array, Floats, dot, ratio
+from simkit.data.errors import InputError
+
+Units = Any
+"""(prompts, dimensions) rows of length 1: an array, or a scipy CSR array."""
+
+MOST_PROMPTS = 20_000  # the tree needs 8 bytes × prompts², which is 3.2 GB here
+_CELLS = 2**21
+
+
+def check_count(prompts: int) -> None:
+    if prompts > MOST_PROMPTS:
+        raise InputError(
+            f"there are {prompts:,} prompts to cluster, and the limit is {MOST_PROMPTS:,}: "
+            "cluster a random sample, or each subject apart"
+        )
+
+
+def checked_vectors(vectors: Any, name: str = "embeddings") -> Array:
+    """(..., prompts, dimensions) finite numbers."""
+    try:
+        array = np.asarray(vectors.toarray() if sparse.issparse(vectors) else vectors)
+        array = array if array.dtype.kind in "biufc" else np.array(array.tolist(), dtype=float)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} is not a table of numbers: give vectors that are all one length") from None
+    if array.ndim < 2 or not array.size or array.dtype.kind == "c":
+        raise InputError(f"{name} has shape {array.shape}: give real numbers, with a row for each prompt")
+    if not (finite := np.isfinite(array).all(axis=-1)).all():
+        row = np.argwhere(~finite)[0, -1]
+        raise InputError(f"{name} has NaN or infinity in row {row}, counted from 0: embed that prompt again")
+    return array
+
+
+def unit_rows(vectors: Any) -> Units:
+    """A row of zeros has no direction. Such rows get one of their own, at right angles to all others."""
+    if sparse.issparse(vectors):
+        lengths = np.sqrt(np.asarray(vectors.multiply(vectors).sum(axis=1))).reshape(-1, 1)
+        scaled = sparse.csr_array(vectors).multiply(ratio(1, lengths))
+        return sparse.csr_array(sparse.hstack([scaled, sparse.csr_array(lengths == 0)], dtype=float))
+    rows = np.asarray(vectors, dtype=float)
+    rows = ratio(rows, np.abs(rows).max(axis=1, keepdims=True))  # so that no square overflows
+    lengths = np.sqrt(dot(rows, rows))[:, None]
+    return np.hstack([ratio(rows, lengths), lengths == 0])
+
+
+def cosines(rows: Units, others: Units) -> Floats:
+    """(rows, others), dense."""
+    if sparse.issparse(rows):
+        used = np.unique(rows.indices)
+        return np.asarray(others[:, used] @ rows[:, used].toarray().T).T
+    return np.asarray(rows @ others.T)
+
+
+def row_blocks(rows: int, others: int) -> Iterator[slice]:
+    step = max(1, min(_CELLS // others, 256))
+    return (slice(start, min(start + step, rows)) for start in range(0, rows, step))

@@ -1,0 +1,157 @@
+"""`simkit cluster` in words and tables, for the terminal and for the report."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from simkit.analyses.cluster import Clustering
+from simkit.data.errors import counted
+from simkit.data.targets import MEANINGS
+from simkit.report import output
+from simkit.report.page import Block, Heading, Table, Text, number, percent
+
+_IN_TERMINAL, _IN_PAGE = 8, 200  # clusters
+_AVERAGED = {
+    "macro": "every cluster found counts the same, so it is not the accuracy that a harness prints",
+    "micro": "every prompt counts the same, as in the accuracy that a harness prints",
+}
+
+
+def summary(found: Clustering) -> list[Block]:
+    """For the terminal."""
+    return [Heading(_title(found)), _scores(found), *_meaning(found), *_partition(found, _IN_TERMINAL, 50)]
+
+
+def cautions(found: Clustering) -> list[str]:
+    if _corrected(found)["average"].iloc[0] == "micro":
+        return []
+    return [
+        "The macro score depends on how the prompts were grouped, and its interval takes the embedder and "
+        "the linkage as given. Try another of each before you quote it."
+    ]
+
+
+def write_report(folder: Path, found: Clustering, command: str) -> None:
+    from simkit.report import cluster_figures
+
+    blocks = [
+        Heading(_title(found)),
+        *_meaning(found),
+        *output.note_blocks(found),
+        *cluster_figures.forest(found.scores, _title(found)),
+        _scores(found),
+        *_partition(found, _IN_PAGE, 300),
+        cluster_figures.counts(found),
+        cluster_figures.flat_map(found),
+    ]
+    own = r"forest(-\d+)?|cluster-\w+"
+    output.write_analysis(folder, "Hidden clusters, and the corrected score", found, blocks, command, own)
+
+
+def _corrected(found: Clustering) -> pd.DataFrame:
+    return found.scores[found.scores["method"] == "bhm_esc"]
+
+
+def _title(found: Clustering) -> str:
+    first = _corrected(found).iloc[0]
+    return (
+        f"{percent(first['confidence_level'])} intervals for new_prompts: naive micro, corrected "
+        f"{first['average']}"
+    )
+
+
+def _cell(row: dict[Any, Any]) -> str:
+    limits = "" if np.isnan(row["low"]) else f" [{row['low']:.3f}, {row['high']:.3f}]"
+    return number(row["estimate"]) + limits
+
+
+def _scores(found: Clustering) -> Table:
+    methods = found.scores.drop_duplicates("method").to_dict("records")
+    names = {"clt": "naive (clt)", "bhm_esc": "corrected (bhm_esc)"}
+    header = [f"{names.get(m['method'], 'robust for ' + m['target'])}\n{m['average']}" for m in methods]
+    rows = [
+        [str(model), *map(_cell, own.to_dict("records")), number(own["effective_prompts"].iloc[0], 0)]
+        for model, own in found.scores.groupby("model", sort=False)
+    ]
+    return Table(["model", *header, "effective\nprompts"], rows)
+
+
+def _meaning(found: Clustering) -> list[Block]:
+    average, last = _corrected(found)["average"].iloc[0], found.scores.iloc[-1]
+    text = (
+        f"The corrected score is the {average} average: {_AVERAGED[average]}. Its interval speaks for fresh "
+        "prompts from the clusters found, and not for other clusters."
+    )
+    other = (
+        f"robust takes the clusters below as labels, and speaks for {MEANINGS[last['target']]}."
+        if last["method"] == "robust"
+        else "--target new_clusters adds an interval for those."
+    )
+    effective = (
+        "The naive interval takes prompts as independent. The effective prompts are how many independent "
+        "ones would tell as much about new clusters."
+    )
+    return [Text(f"{text} {other}", strong=True), Text(" ".join([*cautions(found), effective]))]
+
+
+def _partition(found: Clustering, most: int, letters: int) -> list[Block]:
+    several, first = found.scores["model"].nunique() > 1, found.partition.iloc[0]
+    rows = [
+        [row["cluster"], f"{row['prompts']:,}", number(row["score"]), _typical(row, letters)]
+        for row in found.clusters.head(most).to_dict("records")
+    ]
+    header = ["cluster", "prompts", "mean score\nof all models" if several else "score", "typical prompt"]
+    cut = f"The {most} largest clusters" if len(found.clusters) > most else "Every cluster"
+    sentences = [_count(found), _tendency(first["hopkins"], first["hopkins_mcse"])]
+    if not np.isnan(first["adjusted_rand"]):
+        sentences.append(
+            f"Against your own cluster labels the adjusted Rand index is {first['adjusted_rand']:.2f}, "
+            "where 0 is chance and 1 is the same partition."
+        )
+    if len(found.clusters) > most:
+        sentences.append(f"{cut} are listed; clusters.csv, from --out, has all.")
+    return [
+        Heading(
+            f"{counted(first['clusters'], 'cluster')} in {counted(first['prompts'], 'prompt')}, by "
+            f"{first['embedder']}"
+        ),
+        Text(" ".join(filter(None, sentences))),
+        Table(header, rows, (0, 3), cut if len(rows) > 20 else None),
+    ]
+
+
+def _typical(row: dict[Any, Any], letters: int) -> str:
+    if pd.isna(row["typical_text"]):
+        return str(row["typical_prompt_id"])
+    text = " ".join(row["typical_text"].split()) or "(empty)"
+    return text if len(text) <= letters else f"{text[: letters - 1]}…"
+
+
+def _count(found: Clustering) -> str:
+    first, counts, own = found.partition.iloc[0], found.counts, _corrected(found)["clusters"]
+    if first["chosen_by"] == "embeddings":
+        return "That count was given."
+    low, high = counts["clusters"].to_numpy()[np.searchsorted(counts["probability"].cumsum(), [0.025, 0.975])]
+    text = f"That is the most probable count, at {first['probability']:.0%}"
+    text += "." if low == high else f"; 95% of the posterior lies on {low:,} to {high:,}."
+    if own.nunique() > 1:
+        text += (
+            f" Alone, the models would choose {own.min():,} to {own.max():,}. Each corrected score averages "
+            "over its model's own posterior, so compare models with simkit compare, on the shared "
+            "assignments."
+        )
+    return text
+
+
+def _tendency(hopkins: float, error: float) -> str:
+    if np.isnan(hopkins):
+        return ""
+    reading = (
+        "clearly clustered" if hopkins > 0.65 else "weakly clustered" if hopkins > 0.52 else "not clustered"
+    )
+    return (
+        f"By Hopkins' statistic, {hopkins:.3f} ± {error:.3f} (Monte Carlo SE; 0.5 is no structure), "
+        f"the embeddings are {reading}."
+    )

@@ -1,0 +1,38 @@
+"""Clusters whose thetas are listed, and the same in every replication."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from simkit.data.arrays import Array, Floats
+from simkit.data.errors import InputError, check_number
+from simkit.data.settings import setting
+from simkit.simulators.one_model import OneModel
+
+
+@dataclass(frozen=True)
+class Fixed(OneModel):
+    """The listed cluster thetas, every time. There are no others, so new_clusters is new_prompts."""
+
+    name = "fixed"
+    always_named = ("clusters", "prompts", "generations", "thetas")
+
+    thetas: tuple[float, ...] = setting((0.1, 0.3, 0.5, 0.7, 0.9), "each cluster's theta")
+
+    def __post_init__(self) -> None:
+        given: Any = self.thetas
+        if np.ndim(given) != 1 or not len(given):
+            raise InputError(f"simulator.thetas is {given!r}: list each cluster's, such as [0.2,0.9]")
+        if self.clusters not in (None, len(given)):
+            raise InputError("simulator.thetas fixes the number of clusters: leave out simulator.clusters")
+        if self.sizes is not None and np.size(self.sizes) != len(given):
+            raise InputError(
+                "simulator.sizes and simulator.thetas differ in length: list both for each cluster"
+            )
+        thetas = tuple(check_number("a theta in simulator.thetas", theta, 0, 1) for theta in given)
+        self._set({"thetas": thetas, "clusters": len(thetas)})
+        super().__post_init__()
+
+    def _draw_clusters(self, shape: tuple[int, int], rng: np.random.Generator) -> tuple[Floats, Array]:
+        return np.broadcast_to(self.thetas, shape), self._sizes(shape[0], rng)

@@ -27,7 +27,10 @@ from scipy import special
 from threadpoolctl import threadpool_limits
 
 import simkit
+from simkit.clustering.tree import Tree
+from simkit.clustering.vectors import unit_rows
 from simkit.estimators import quadrature
+from simkit.estimators.embedded import BhmEsc
 from simkit.ranking.dependence import dependence
 from simkit.ranking.schemes import Reweighting
 
@@ -160,18 +163,21 @@ def command(*words: str) -> Callable[[], object]:
     return run
 
 
-def memory() -> Iterator[Row]:
-    """Measured by a small process of its own, since a child starts from its parent's peak."""
+def watched(*words: str) -> tuple[float, float]:
+    """Its seconds and peak MB. A small process watches it, since a child starts from its parent's peak."""
     watcher = (
         "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, capture_output=True);"
         "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
     with tempfile.TemporaryDirectory() as folder:
         start = time.perf_counter()
-        run = [*SIMKIT, "run", "simulator=beta", "replications=1000000"]
-        peak = int(subprocess.check_output([sys.executable, "-c", watcher, *run], cwd=folder))
-    megabytes = peak * (1 if sys.platform == "darwin" else 1024) / 1e6
-    detail = f"the seven default methods, {time.perf_counter() - start:.0f} s"
+        peak = int(subprocess.check_output([sys.executable, "-c", watcher, *SIMKIT, *words], cwd=folder))
+    return time.perf_counter() - start, peak * (1 if sys.platform == "darwin" else 1024) / 1e6
+
+
+def memory() -> Iterator[Row]:
+    seconds, megabytes = watched("run", "simulator=beta", "replications=1000000")
+    detail = f"the seven default methods, {seconds:.0f} s"
     yield Row("peak MB at 1,000,000 replications", megabytes, 1000, 400, detail=detail)
 
 
@@ -225,6 +231,45 @@ def dependence_test() -> Iterator[Row]:
         yield Row(f"peak MB for the {name} dependence test", peak_megabytes(run), bar, detail=detail)
 
 
+def exact_posterior() -> Iterator[Row]:
+    """The importance draws get their partitions worked out beforehand, like the tree."""
+    draw = simkit.simulate(clusters=50, generations=25, dimensions=32, rng=0)
+    data, tree, rng = (
+        draw.outcomes,
+        Tree.growing(unit_rows(draw.embeddings), "average"),
+        np.random.default_rng(0),
+    )
+    right, wrong, cuts = data.successes, data.trials - data.successes, [tree.cut(n) for n in range(1, 1001)]
+
+    def sampled() -> Any:
+        counts = np.minimum(1000, 1 + rng.binomial(50_000, 0.01, 10_000))
+        logs = [
+            special.betaln(1 + np.bincount(cuts[n - 1], right), 1 + np.bincount(cuts[n - 1], wrong)).sum()
+            for n in counts
+        ]
+        return np.bincount(counts, special.softmax(logs))
+
+    def exact() -> Any:
+        vars(tree).pop("splits", None)  # a cached part of the sum
+        return BhmEsc("paper").fit(tree, data).posterior.chances
+
+    ours, theirs = best_times(exact, sampled)
+    detail = f"{1e3 * ours:.2f} against {1e3 * theirs:.0f} ms"
+    yield Row("importance sampling / exact p(S|data)", theirs / ours, 100, None, True, detail)
+
+
+def clustering() -> Iterator[Row]:
+    data = Path(os.environ.get("SIMKIT_REAL_DATA", "data"), "mmlu_pro").resolve()
+    if not data.is_dir():
+        print(f"simkit cluster on MMLU-Pro: skipped, as {data} is absent")
+        return
+    seconds, megabytes = watched(
+        "cluster", f"{data}/results.csv.gz", "--prompts", f"{data}/prompts.csv.gz", "--out", "found"
+    )
+    yield Row("seconds for simkit cluster on MMLU-Pro", seconds, 60)
+    yield Row("peak MB for it", megabytes, 3000)
+
+
 def start_up() -> Iterator[Row]:
     (seconds,) = best_times(command("--help"))
     yield Row("seconds for simkit --help", seconds, 0.5)
@@ -239,6 +284,8 @@ BENCHMARKS = {
     "workers": two_workers,
     "weightings": weightings,
     "dependence": dependence_test,
+    "posterior": exact_posterior,
+    "clustering": clustering,
     "help": start_up,
 }
 

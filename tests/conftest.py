@@ -27,6 +27,11 @@ class Ran(NamedTuple):
             assert word in self.err
 
 
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("SIMKIT_CACHE", str(tmp_path / ".cache"))
+
+
 @pytest.fixture
 def cli(capsys, tmp_path, monkeypatch):
     """Run the command in this process, in an empty folder."""

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from simkit.analyses.complete import scored
 from simkit.analyses.estimate import interval_row, method_notes
@@ -19,7 +20,7 @@ from simkit.data.interval import Interval
 from simkit.data.leaderboard import Leaderboard, check_board
 from simkit.data.outcomes import Outcomes
 from simkit.data.targets import Average, Target, check_question
-from simkit.estimators.embedded import BhmEsc, Fit
+from simkit.estimators.embedded import BhmEsc
 from simkit.estimators.registry import interval
 from simkit.readers.prompts import CHOSEN_BY, WITH_OUTCOMES
 
@@ -87,17 +88,17 @@ def cluster(
         units[order],
     )
 
-    fitted: list[tuple[Interval, Array]] = []
-
-    def visit(fit: Fit) -> None:
-        fitted.append((fit.interval(average, confidence_level), fit.posterior.chances))
-
-    found = find(outcomes, units, method, count, part_of(progress, 1 - share), visit)
+    found = find(outcomes, units, method, count, part_of(progress, 0.8 * (1 - share)))
+    corrected = []
+    for model in range(len(board.models)):
+        fit = method.fit(found.tree, outcomes[model], found.shared_log_prior(model))
+        corrected.append(fit.interval(average, confidence_level))
+        part_of(progress, 0.2 * (1 - share))(1 / len(board.models))
     labelled = outcomes.relabelled(found.labels)
     names = np.array(
         [f"c{n:0{len(str(labelled.layout.count))}}" for n in range(1, labelled.layout.count + 1)]
     )
-    scores = _scores(board.models, labelled, fitted, asked)
+    scores = _scores(board.models, labelled, corrected, asked)
     chosen_by = WITH_OUTCOMES if count is None else "embeddings"
     hopkins, hopkins_mcse = geometry.hopkins(units, random)
     partition = {
@@ -112,7 +113,13 @@ def cluster(
         "linkage": linkage,
         CHOSEN_BY: chosen_by,
     }
-    by_model = {model: _counts(chances) for model, (_, chances) in zip(board.models, fitted, strict=True)}
+    by_model = dict(
+        zip(
+            board.models,
+            map(_counts, special.softmax(found.log_evidence + found.log_prior, axis=1)),
+            strict=True,
+        )
+    )
     return Clustering(
         scores,
         pd.DataFrame({"prompt_id": ids, "cluster": names[found.labels], CHOSEN_BY: chosen_by}),
@@ -127,27 +134,28 @@ def cluster(
 
 
 def _scores(
-    models: tuple[str, ...], labelled: Outcomes, fitted: list[tuple[Interval, Array]], asked: dict[str, Any]
+    models: tuple[str, ...], labelled: Outcomes, corrected: list[Interval], asked: dict[str, Any]
 ) -> pd.DataFrame:
     """Highest observed score first. Each row names its own target and average."""
     rows, own = [], asked | {"target": "new_prompts"}
     naive: dict[str, Any] = own | {"average": "micro"}
     for index in np.argsort(-labelled.mean(), kind="stable"):
-        data, (corrected, chances) = labelled[index].without_absent(), fitted[index]
+        data = labelled[index].without_absent()
+        clusters = int(data.summary.clusters)
         results = [
             ("clt", interval(Outcomes(data.successes, data.trials), "clt", **naive), naive, data.shape[0]),
-            ("bhm_esc", corrected, own, int(chances.argmax()) + 1),
+            ("bhm_esc", corrected[index], own, clusters),
         ]
         if asked != own:
-            results.append(("robust", interval(data, **asked), asked, int(data.summary.clusters)))
+            results.append(("robust", interval(data, **asked), asked, clusters))
         design = {
             "score": data.mean(),
             "prompts": data.shape[0],
             "effective_prompts": effective_prompts(data)[()],
         }
         rows += [
-            interval_row(models[index], label, result, question, design | {"clusters": clusters})
-            for label, result, question, clusters in results
+            interval_row(models[index], label, result, question, design | {"clusters": count})
+            for label, result, question, count in results
         ]
     return pd.DataFrame(rows).drop(columns="df")
 

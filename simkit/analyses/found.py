@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from simkit.data.arrays import Array, Floats
 from simkit.data.errors import InputError, check_whole, counted, listed
 from simkit.data.leaderboard import Leaderboard
 from simkit.data.outcomes import Outcomes
-from simkit.estimators.embedded import BhmEsc, Fit
+from simkit.estimators.embedded import BhmEsc
 from simkit.readers.vectors import read_vectors
 
 Progress = Callable[[float], None]
@@ -75,32 +76,34 @@ def _texts(board: Leaderboard) -> list[str]:
 class Found:
     """Arrays over counts have S clusters at index S-1."""
 
+    tree: Tree
     log_prior: Floats
+    log_evidence: Floats
+    """(models, counts)."""
     chances: Floats
     """Given every model's results."""
-    labels: Array
-    """The most probable partition, largest cluster first."""
+
+    @cached_property
+    def labels(self) -> Array:
+        """The most probable partition, largest cluster first."""
+        return self.tree.cut(int(self.chances.argmax()) + 1)
+
+    def shared_log_prior(self, model: int) -> Floats:
+        """The prior that gives one model the posterior of all, so that they share their clusters."""
+        held, log_prior = self.chances > 1e-9, np.full(len(self.chances), -np.inf)
+        log_prior[held] = np.log(self.chances[held]) - self.log_evidence[model, held]
+        return log_prior
 
 
-def find(
-    outcomes: Outcomes,
-    units: Units,
-    method: BhmEsc,
-    count: int | None,
-    progress: Progress,
-    visit: Callable[[Fit], None] = lambda _: None,
-) -> Found:
-    """One tree serves all the models. Each one's fit is handed to `visit`, and not kept."""
+def find(outcomes: Outcomes, units: Units, method: BhmEsc, count: int | None, progress: Progress) -> Found:
+    """One tree serves all the models."""
     models, prompts = outcomes.shape
     count = None if count is None else check_whole("count", count, 1, prompts)
-    tree = Tree.growing(units, method.linkage, part_of(progress, 0.2))
-    progress(0.1)
+    tree = Tree.growing(units, method.linkage, part_of(progress, 0.15))
+    progress(0.25)
     log_prior = count_log_prior(method.priors.count, tree) if count is None else only(count, tree)
-    evidence = []
+    evidence = np.empty((models, prompts))
     for model in range(models):
-        fit = method.fit(tree, outcomes[model], log_prior)
-        evidence.append(fit.posterior.log_evidence)
-        visit(fit)
-        progress(0.7 / models)
-    chances = shared_chances(np.array(evidence), log_prior, outcomes)
-    return Found(log_prior, chances, tree.cut(int(chances.argmax()) + 1))
+        evidence[model] = method.fit(tree, outcomes[model], log_prior).posterior.log_evidence
+        progress(0.6 / models)
+    return Found(tree, log_prior, evidence, shared_chances(evidence, log_prior, outcomes))

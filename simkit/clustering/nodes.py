@@ -6,9 +6,10 @@ Binomial coefficients are left out, since no partition changes them.
 """
 
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
 from simkit.clustering.tree import Tree
 from simkit.data.arrays import Array, Floats
@@ -39,10 +40,21 @@ def _floored_exp(logs: Floats) -> tuple[Floats, Floats]:
     return np.exp(np.maximum(logs - top, _FLOOR)), top
 
 
+def _log_rising(a: Floats, counts: Floats) -> Floats:
+    """(counts, a) log Γ(a + k) - log Γ(a); as a running sum of logarithms where that is quicker."""
+    if (counts % 1).any() or counts[-1] > 4 * len(counts):
+        return np.asarray(special.gammaln(a + counts[:, None]) - special.gammaln(a))
+    table = np.zeros((int(counts[-1]) + 1, len(a)))
+    np.cumsum(np.log(a + np.arange(counts[-1])[:, None]), axis=0, out=table[1:])
+    return np.asarray(table[counts.astype(int)])
+
+
 class Nodes:
     """One model's results on a tree. Nodes with the same results are of one kind, and computed once."""
 
-    def __init__(self, tree: Tree, successes: Floats, trials: Floats) -> None:
+    def __init__(self, tree: Tree, successes: Floats, trials: Floats, span: slice) -> None:
+        """Only the clusters of the counts in `span` are needed."""
+        self._span = span
         self.tree, self.successes, self.trials = tree, successes, trials
         self.resolved = int(min(FINEST, 2 ** np.ceil(np.log2(trials.sum() + 16))))
 
@@ -52,11 +64,27 @@ class Nodes:
         return distinct.real[:, None], distinct.imag[:, None], where
 
     @cached_property
-    def kinds(self) -> tuple[Array, Array]:
-        """One node of each kind, and each node's kind. A sum of random 64-bit tags tells kinds apart."""
+    def clusters(self) -> Array:
+        return self.tree.nodes_within(self._span)
+
+    @cached_property
+    def kinds(self) -> Array:
+        """Of each of `clusters`. A sum of random 64-bit tags, one for each result, tells kinds apart."""
         successes, _, where = self._results
         tags = np.random.default_rng(0).integers(2**64, size=len(successes), dtype=np.uint64)
-        return np.unique(self.tree.node_totals(tags[where]), return_index=True, return_inverse=True)[1:]
+        return np.unique(self.tree.node_totals(tags[where], self.clusters), return_inverse=True)[1]
+
+    @cached_property
+    def examples(self) -> Array:
+        """One node of each kind."""
+        return np.asarray(self.clusters[np.unique(self.kinds, return_index=True)[1]])
+
+    @cached_property
+    def splits(self) -> Any:
+        """The tree's, over the span of counts and the kinds."""
+        shape = 2 * self.tree.prompts - 1, len(self.examples)
+        kinds = sparse.csr_array((np.ones(len(self.kinds)), (self.clusters, self.kinds)), shape)
+        return self.tree.splits_within(self._span) @ kinds
 
     @cached_property
     def rates(self) -> Floats:
@@ -74,10 +102,9 @@ class Nodes:
         if prompt_icc == 0:
             return successes * log_rates + (trials - successes) * log_rates[::-1]
         concentration = 1 / prompt_icc - 1
-        # log Γ(a + k) - log Γ(a), once for each distinct k. The grid is symmetric, so failures share it.
+        # The grid is symmetric, so failures share the table of successes.
         counts, where = np.unique(np.hstack([successes, trials - successes]), return_inverse=True)
-        a, (right, wrong) = concentration * self.rates, where.reshape(-1, 2).T
-        rising = special.gammaln(a + counts[:, None]) - special.gammaln(a)
+        rising, (right, wrong) = _log_rising(concentration * self.rates, counts), where.reshape(-1, 2).T
         total = special.gammaln(concentration + trials) - special.gammaln(concentration)
         return np.asarray(rising[right] + rising[wrong, ::-1] - total)
 
@@ -85,7 +112,7 @@ class Nodes:
     def _histograms(self) -> Floats:
         """(kinds, distinct results)."""
         successes, _, where = self._results
-        return self.tree.node_totals(np.eye(len(successes))[where], self.kinds[0])
+        return self.tree.node_totals(np.eye(len(successes))[where], self.examples)
 
     def likelihoods(self, prompt_icc: float) -> tuple[Floats, Floats]:
         """(kinds, grid), each row scaled to a top of 1, and the (kinds, 1) logarithms of those scales."""
@@ -93,4 +120,4 @@ class Nodes:
         table = self.prompt_logs(successes, trials, prompt_icc)
         if len(table) < table.shape[1]:
             return _floored_exp(self._histograms @ table)
-        return _floored_exp(self.tree.node_totals(table[where], self.kinds[0]))
+        return _floored_exp(self.tree.node_totals(table[where], self.examples))

@@ -11,16 +11,18 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 
 from simkit.clustering.nodes import FINEST, Nodes
 from simkit.clustering.priors import Priors
 from simkit.clustering.tree import Tree
 from simkit.data.arrays import Floats, dot, ratio
+from simkit.data.moments import beta_cumulants, cumulants, raw_moments
 from simkit.data.targets import Average
 
 # Beta priors on what is learned.
 _MEAN_PRIOR, _ICC_PRIOR, _PROMPT_ICC_PRIOR = (0.5, 0.5), (1.0, 1.0), (0.5, 1.0)
+_STEP = 0.5  # of t, on every axis
 _ROUNDS = 8
 _NEGLIGIBLE = 1e-7
 
@@ -32,14 +34,13 @@ class _Axis:
     prior: tuple[float, float]
     centre: float
     scale: float
-    step: float
     low: float
     high: float
 
     @cached_property
     def _t(self) -> Floats:
-        first, last = np.arcsinh((np.array([self.low, self.high]) - self.centre) / self.scale) / self.step
-        return np.arange(np.floor(first), np.ceil(last) + 1) * self.step
+        first, last = np.arcsinh((np.array([self.low, self.high]) - self.centre) / self.scale) / _STEP
+        return np.arange(np.floor(first), np.ceil(last) + 1) * _STEP
 
     @cached_property
     def logits(self) -> Floats:
@@ -49,19 +50,19 @@ class _Axis:
     def log_weights(self) -> Floats:
         a, b = self.prior
         density = a * special.log_expit(self.logits) + b * special.log_expit(-self.logits)
-        return np.asarray(density - special.betaln(a, b) + np.log(self.step * self.scale * np.cosh(self._t)))
+        return np.asarray(density - special.betaln(a, b) + np.log(_STEP * self.scale * np.cosh(self._t)))
 
     def following(self, log_mass: Floats, slack: float, shrinks: bool) -> "_Axis":
         """Itself, if it resolves this marginal. Nodes over `slack` below the top are not visited again."""
         chances = special.softmax(log_mass)
         median = float(np.interp(0.5, np.cumsum(chances) - chances / 2, self.logits))
         sd = float(np.sqrt(chances @ (self.logits - median) ** 2))
-        spacing = self.step * float(np.hypot(self.scale, median - self.centre))
+        spacing = _STEP * float(np.hypot(self.scale, median - self.centre))
         if spacing < 1.1 * sd and chances.max() < 0.45:
             return self
         near = np.flatnonzero(log_mass > log_mass.max() - slack)
         low, high = self.logits[np.clip([near[0] - 1, near[-1] + 1], 0, len(chances) - 1)]
-        scale = min(max(1.2 * sd, 0.4 * spacing), spacing / self.step / 1.3) if shrinks else self.scale
+        scale = min(max(1.2 * sd, 0.4 * spacing), spacing / _STEP / 1.3) if shrinks else self.scale
         return replace(self, centre=median, scale=scale, low=max(low, self.low), high=min(high, self.high))
 
 
@@ -77,20 +78,31 @@ class _Slice:
 
 
 class Posterior:
-    """Of one model. `log_evidence` is log p(data | S) and `chances` is p(S | data), at index S-1."""
+    """Of one model. `log_evidence` is log p(data | S) and `chances` is p(S | data), at index S-1.
+
+    Counts beyond those that `log_prior` allows are not computed, and have a log evidence of -inf.
+    """
 
     def __init__(self, tree: Tree, successes: Floats, trials: Floats, priors: Priors, log_prior: Floats):
-        self.tree, self._priors, self._log_prior = tree, priors, log_prior
-        self._nodes = Nodes(tree, successes, trials.astype(float))
+        allowed = np.flatnonzero(log_prior > -np.inf)
+        self._span = slice(allowed[0], allowed[-1] + 1)
+        self.tree, self._priors, self._log_prior = tree, priors, log_prior[self._span]
+        self._nodes = Nodes(tree, successes, trials.astype(float), self._span)
         # One generation for each prompt cannot show a spread, and gives the same likelihood for any.
         self._prompt_icc = priors.prompt_icc if trials.max() > 1 else priors.prompt_icc or 0.0
         self._conjugate = priors.rate is not None and self._prompt_icc == 0
         if self._conjugate:
             logs = special.betaln(*self._shapes) - special.betaln(*priors.rate or ())
-            self.log_evidence: Floats = np.cumsum(tree.splits @ logs)
+            evidence = np.cumsum(tree.splits @ logs)[self._span]
         else:
-            self.log_evidence = self._integrated()
+            evidence = self._integrated()
+        self.log_evidence = self._for_all_counts(evidence, -np.inf)
         self.chances: Floats = special.softmax(self.log_evidence + log_prior)
+
+    def _for_all_counts(self, values: Floats, elsewhere: float) -> Floats:
+        filled = np.full((self.tree.prompts, *values.shape[1:]), elsewhere)
+        filled[self._span] = values
+        return filled
 
     @property
     def count(self) -> int:
@@ -104,27 +116,18 @@ class Posterior:
         right, wrong = map(self.tree.node_totals, (nodes.successes, nodes.trials - nodes.successes))
         return a + right, b + wrong
 
-    @cached_property
-    def _splits(self) -> Any:
-        """The tree's, over kinds of node."""
-        firsts, kinds = self._nodes.kinds
-        shape = len(kinds), len(firsts)
-        return self.tree.splits @ sparse.csr_array(
-            (np.ones(len(kinds)), (np.arange(len(kinds)), kinds)), shape
-        )
-
     def _first_axes(self) -> dict[str, _Axis]:
         nodes, axes = self._nodes, {}
         scores = ratio(nodes.successes, nodes.trials)[nodes.trials > 0]
         mean = (scores.sum() + 0.5 / nodes.trials.max()) / (len(scores) + 1 / nodes.trials.max())
         if self._prompt_icc is None:
-            axes["prompt_icc"] = _Axis(_PROMPT_ICC_PRIOR, -2, 2, 0.55, -12, 5)
+            axes["prompt_icc"] = _Axis(_PROMPT_ICC_PRIOR, -2, 2, -12, 5)
         if self._priors.rate is None:
             # The mean is never known better than independent prompts would tell it, so its scale is fixed.
             variance = max(scores.var() / len(scores), mean * (1 - mean) / nodes.resolved)
             centre, scale = special.logit(mean), min(2 * np.sqrt(variance) / (mean * (1 - mean)), 1.5)
-            axes["mean"] = _Axis(_MEAN_PRIOR, centre, scale, 0.45, min(centre, 0) - 6, max(centre, 0) + 6)
-            axes["icc"] = _Axis(_ICC_PRIOR, -1.5, 2, 0.55, -np.log(nodes.resolved) - 2, 4)
+            axes["mean"] = _Axis(_MEAN_PRIOR, centre, scale, min(centre, 0) - 6, max(centre, 0) + 6)
+            axes["icc"] = _Axis(_ICC_PRIOR, -1.5, 2, -np.log(nodes.resolved) - 2, 4)
         return axes
 
     def _lay_out(self, axes: dict[str, _Axis]) -> None:
@@ -147,7 +150,7 @@ class Posterior:
 
     def _log_joint(self, marginals: Floats, scales: Floats, log_weights: Floats) -> Floats:
         """(counts, priors) log-likelihoods from the nodes' own, plus each prior's log weight."""
-        steps: Floats = self._splits @ (np.log(marginals) + scales)
+        steps: Floats = self._nodes.splits @ (np.log(marginals) + scales)
         steps[0] += log_weights
         return np.cumsum(steps, axis=0, out=steps)
 
@@ -185,7 +188,11 @@ class Posterior:
             self._lay_out({})
             likelihoods, _ = self._nodes.likelihoods(0)
             yield _Slice(
-                0, likelihoods, self._rate_priors, likelihoods @ self._rate_priors, self.chances[:, None]
+                0,
+                likelihoods,
+                self._rate_priors,
+                likelihoods @ self._rate_priors,
+                self.chances[self._span, None],
             )
             return
         total = np.logaddexp.reduce(self._log_mass, axis=None)
@@ -197,42 +204,37 @@ class Posterior:
                 chances = np.exp(np.maximum(joint + log_weight - total, -300))
                 yield _Slice(icc, likelihoods, self._rate_priors[:, held], marginals, chances)
 
-    def score_moments(self, average: Average) -> tuple[Floats, Floats]:
-        """For each count, the posterior mean and variance of the average of the clusters' rates.
+    def score_moments(self, average: Average) -> Floats:
+        """(3, counts): the posterior mean, variance and third cumulant of the average of the clusters' rates.
 
         A cluster in which the model has no result is left out.
         """
-        sizes = self.tree.node_totals((self._nodes.trials > 0).astype(float))
+        nodes = self._nodes
+        sizes = self.tree.node_totals((nodes.trials > 0).astype(float))
         weights = sizes if average == "micro" else np.minimum(sizes, 1)
-        totals = np.cumsum(self.tree.splits @ weights)
         if self._conjugate:
-            a, b = self._shapes
-            means, variances = a / (a + b), a * b / ((a + b) ** 2 * (a + b + 1))
-            mean, variance = (
-                np.cumsum(self.tree.splits @ values) for values in (weights * means, weights**2 * variances)
-            )
-            return mean / totals, variance / totals**2
-        rates, weights = self._nodes.rates, weights[self._nodes.kinds[0], None]
-        sums = np.zeros((3, self.tree.prompts))
-        for part in self._slices():
-            means, squares = ((part.likelihoods * rates**p) @ part.priors / part.marginals for p in (1, 2))
-            mean, variance = (
-                np.cumsum(self._splits @ values, axis=0)
-                for values in (weights * means, weights**2 * (squares - means**2))
-            )
-            sums += [part.chances.sum(axis=1), dot(part.chances, mean), dot(part.chances, variance + mean**2)]
-        mean = sums[1] / sums[0]
-        return mean / totals, (sums[2] / sums[0] - mean**2) / totals**2
+            found = _weighted_sums(self.tree.splits, weights, beta_cumulants(*self._shapes))
+        else:
+            total, moments = 0, np.zeros((3, len(self._log_prior)))
+            for part in self._slices():
+                own = [(part.likelihoods * nodes.rates**p) @ part.priors / part.marginals for p in (1, 2, 3)]
+                sums = _weighted_sums(nodes.splits, weights[nodes.examples, None], cumulants(*own))
+                total += part.chances.sum(axis=1)
+                moments += dot(raw_moments(*sums), part.chances)
+            found = self._for_all_counts(cumulants(*moments / total).T, np.nan).T
+        return np.asarray(found / np.cumsum(self.tree.splits @ weights) ** np.arange(1, 4)[:, None])
 
     def predict(self, successes: Floats, trials: Floats) -> tuple[Floats, Floats]:
         """Each prompt's posterior mean theta, and the log chance of these successes in new generations."""
         nodes = self._nodes
         right, tries = nodes.successes[:, None], nodes.trials[:, None]
         thetas, logs = np.zeros(len(trials)), np.full(len(trials), -np.inf)
+        clusters, kinds = nodes.clusters, nodes.kinds
         for part in self._slices():
-            kinds, icc = nodes.kinds[1], part.prompt_icc
-            shares = self.tree.node_chances(part.chances) / part.marginals[kinds]
-            mass = self.tree.inherited(shares @ part.priors.T * part.likelihoods[kinds])
+            icc, chances = part.prompt_icc, self.tree.node_chances(self._span, part.chances, clusters)
+            mass = np.zeros((2 * len(trials) - 1, len(nodes.rates)))
+            mass[clusters] = chances / part.marginals[kinds] @ part.priors.T * part.likelihoods[kinds]
+            mass = self.tree.inherited(mass)
             own = tries * icc / (1 - icc + tries * icc)
             thetas += dot(mass, own * ratio(right, tries) + (1 - own) * nodes.rates)
             new = nodes.prompt_logs(right + successes[:, None], tries + trials[:, None], icc)
@@ -245,3 +247,8 @@ class Posterior:
 def _settled(name: str, moved: _Axis, axis: _Axis) -> bool:
     """The mean's axis only moves, so it is done once it is centred."""
     return name == "mean" and abs(moved.centre - axis.centre) < axis.scale
+
+
+def _weighted_sums(splits: Any, weights: Floats, each: Floats) -> Floats:
+    """The cumulants of Σ weight·rate over each partition's clusters, from each node's."""
+    return np.array([np.cumsum(splits @ (weights**power * own), axis=0) for power, own in enumerate(each, 1)])

@@ -70,7 +70,7 @@ class Tree:
 
     def cut(self, count: int) -> Array:
         """Each prompt's cluster, numbered from 0, largest first."""
-        nodes = np.flatnonzero((self._first < count) & (count - 1 <= self._last))
+        nodes = self.nodes_within(slice(count - 1, count))
         nodes = nodes[np.argsort(self.starts[nodes])]
         sizes = self.ends[nodes] - self.starts[nodes]
         labels = np.empty(self.prompts, dtype=np.intp)
@@ -89,19 +89,31 @@ class Tree:
         np.cumsum(values[self.order], axis=0, out=running[1:])
         return np.asarray(running[self.ends[nodes]] - running[self.starts[nodes]])
 
-    @cached_property
-    def splits(self) -> Any:
+    def nodes_within(self, span: slice) -> Array:
+        """Those that are a cluster of some partition in a span of counts."""
+        return np.flatnonzero((self._first < span.stop) & (span.start <= self._last))
+
+    def splits_within(self, span: slice) -> Any:
         """Sparse (counts, nodes). Each further cluster adds two nodes and removes one, so the cumulative sum
         of `splits @ values` sums the nodes' values over the clusters of every partition."""
-        nodes, merged = np.arange(2 * self.prompts - 1), self._last[self.prompts :] + 1
-        signs = np.r_[np.ones(len(nodes)), -np.ones(len(merged))]
-        places = np.r_[self._first, merged], np.r_[nodes, nodes[self.prompts :]]
-        return sparse.csr_array((signs, places), shape=(self.prompts, len(nodes)))
+        nodes = self.nodes_within(span)
+        gone = nodes[self._last[nodes] + 1 < span.stop]
+        rows = np.r_[np.maximum(self._first[nodes], span.start), self._last[gone] + 1] - span.start
+        signs, shape = (
+            np.repeat([1.0, -1.0], [len(nodes), len(gone)]),
+            (span.stop - span.start, len(self._last)),
+        )
+        return sparse.csr_array((signs, (rows, np.r_[nodes, gone])), shape)
 
-    def node_chances(self, chances: Floats) -> Floats:
-        """(counts, ...) summed over the partitions that hold each node: (nodes, ...)."""
+    @cached_property
+    def splits(self) -> Any:
+        return self.splits_within(slice(0, self.prompts))
+
+    def node_chances(self, span: slice, chances: Floats, nodes: Array) -> Floats:
+        """(counts, ...) in a span, summed over the partitions that hold each node: (nodes, ...)."""
         running = np.concatenate([np.zeros((1, *chances.shape[1:])), np.cumsum(chances, axis=0)])
-        return np.asarray(running[self._last + 1] - running[self._first])
+        first, end = np.clip([self._first[nodes], self._last[nodes] + 1], span.start, span.stop) - span.start
+        return np.asarray(running[end] - running[first])
 
     def inherited(self, values: Floats) -> Floats:
         """(nodes, ...) summed over the nodes that hold each prompt: (prompts, ...). Overwrites `values`."""

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from simkit.clustering.posterior import Posterior
 from simkit.clustering.priors import COUNT_PRIORS, Priors, count_log_prior
@@ -15,6 +14,7 @@ from simkit.clustering.vectors import check_count, checked_vectors, unit_rows
 from simkit.data.arrays import Array, Floats
 from simkit.data.errors import InputError, check_choice, check_number, check_pair
 from simkit.data.interval import Interval
+from simkit.data.moments import ScoreMixture
 from simkit.data.outcomes import Outcomes
 from simkit.data.settings import setting
 from simkit.data.targets import Average, Target
@@ -70,32 +70,23 @@ class Fit:
     priors: Priors
 
     def interval(self, average: Average, level: float) -> Interval:
-        """Given the count, the score has exact moments, and is taken as the Beta that has them. The limits
-        are equal-tailed in the mixture of those over all counts."""
-        from scipy.optimize import brentq
+        score = self._score(average)
+        return Interval(score.mean, *score.limits(level)).warned(self._prior_bites, PRIOR_BITES)
 
-        chances, mean, variance = self._moments(average)
-        size = mean * (1 - mean) / np.maximum(variance, 1e-18) - 1
-
-        def beyond(score: float, chance: float) -> float:
-            return float(chances @ special.betainc(mean * size, (1 - mean) * size, score)) - chance
-
-        low, high = (brentq(beyond, 0, 1, args=((1 + sign * level) / 2,)) for sign in (-1, 1))
-        return Interval(chances @ mean, low, high).warned(self._prior_bites, PRIOR_BITES)
-
-    def _moments(self, average: Average) -> tuple[Floats, Floats, Floats]:
+    def _score(self, average: Average) -> ScoreMixture:
+        """A mixture over the counts."""
         chances = self.posterior.chances
-        held = chances > 1e-7 / len(chances)
-        mean, variance = self.posterior.score_moments(average)
-        return chances[held] / chances[held].sum(), mean[held], variance[held]
+        held = chances > 1e-6 / len(chances)
+        return ScoreMixture(
+            chances[held] / chances[held].sum(), *self.posterior.score_moments(average)[:, held]
+        )
 
     @cached_property
     def _prior_bites(self) -> bool:
         if self.priors.rate is None:
             return False
-        chances, mean, variance = self._moments("micro")
-        sd = np.sqrt(chances @ (variance + (mean - chances @ mean) ** 2))
-        return bool(abs(chances @ mean - self.data.mean()) > sd / 2)
+        score = self._score("micro")
+        return bool((score.mean - self.data.mean()) ** 2 > score.variance / 4)
 
 
 @dataclass(frozen=True)

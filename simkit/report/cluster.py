@@ -63,7 +63,7 @@ def _title(found: Clustering) -> str:
 
 
 def _cell(row: dict[Any, Any]) -> str:
-    limits = "" if np.isnan(row["low"]) else f" [{row['low']:.3f}, {row['high']:.3f}]"
+    limits = "" if np.isnan(row["low"]) else f" [{row['low']:.3f},{row['high']:.3f}]"
     return number(row["estimate"]) + limits
 
 
@@ -130,7 +130,8 @@ def _typical(row: dict[Any, Any], letters: int) -> str:
 
 
 def _count(found: Clustering) -> str:
-    first, counts, own = found.partition.iloc[0], found.counts, _corrected(found)["clusters"]
+    first, counts, alone = found.partition.iloc[0], found.counts, found.model_counts
+    own = alone["clusters"][alone.groupby("model")["probability"].idxmax()]
     if first["chosen_by"] == "embeddings":
         return "That count was given."
     low, high = counts["clusters"].to_numpy()[np.searchsorted(counts["probability"].cumsum(), [0.025, 0.975])]
@@ -138,9 +139,7 @@ def _count(found: Clustering) -> str:
     text += "." if low == high else f"; 95% of the posterior lies on {low:,} to {high:,}."
     if own.nunique() > 1:
         text += (
-            f" Alone, the models would choose {own.min():,} to {own.max():,}. Each corrected score averages "
-            "over its model's own posterior, so compare models with simkit compare, on the shared "
-            "assignments."
+            f" Alone, the models would choose {own.min():,} to {own.max():,}; their scores share this one."
         )
     return text
 
@@ -149,7 +148,7 @@ def _tendency(hopkins: float, error: float) -> str:
     if np.isnan(hopkins):
         return ""
     reading = (
-        "clearly clustered" if hopkins > 0.65 else "weakly clustered" if hopkins > 0.52 else "not clustered"
+        "clearly clustered" if hopkins > 0.6 else "weakly clustered" if hopkins > 0.52 else "not clustered"
     )
     return (
         f"By Hopkins' statistic, {hopkins:.3f} ± {error:.3f} (Monte Carlo SE; 0.5 is no structure), "

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from simkit.analyses.cluster import Clustering
 from simkit.data.arrays import Array
@@ -42,18 +42,20 @@ def counts(found: Clustering) -> Picture:
         left.vlines(
             table["clusters"], 0, table["probability"], color="black", linewidth=2 if len(table) < 30 else 0.7
         )
-        left.set(ylabel="posterior probability", ylim=(0, None))
+        likely = table["clusters"][table["probability"] > 0.002 * table["probability"].max()]
+        limits = max(likely.min() - 3, 0), likely.max() + 3
+        left.set(xlabel="number of clusters", xlim=limits, ylabel="posterior probability", ylim=(0, None))
+        left.xaxis.set_major_locator(MaxNLocator(7, integer=True))
         for index, (_, own) in enumerate(found.model_counts.groupby("model") if several else ()):
             right.step(
                 *steps(own), where="post", color="#9CC3DD", label="one model alone" if index == 0 else None
             )
         right.step(*steps(table), where="post", color="black", linewidth=1.5, label="all models")
         right.set(ylabel="probability of at most this count")
-        for axes in (left, right):
-            axes.set(xscale="log", xlim=(0.8, 1.2 * prompts), xlabel="number of clusters, log scale")
-            axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if prompts < 300 else (1,)))
-            axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.0f}"))
-            axes.xaxis.set_minor_formatter(NullFormatter())
+        right.set(xscale="log", xlim=(0.8, 1.2 * prompts), xlabel="number of clusters, log scale")
+        right.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if prompts < 300 else (1,)))
+        right.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.0f}"))
+        right.xaxis.set_minor_formatter(NullFormatter())
         if several:
             figure.legend(loc="outside lower center", ncols=2)
         figure.suptitle("How many clusters?")
@@ -79,7 +81,7 @@ def flat_map(found: Clustering) -> Picture:
         figure.colorbar(shaded, label="the cluster's observed score")
         for axes, title in ((left, "by cluster"), (right, "by score")):
             axes.set(xticks=[], yticks=[], title=title)
-            axes.spines[:].set_visible(False)
+            axes.spines[:].set(visible=True, color="#BBBBBB")
         figure.legend(loc="outside lower center", ncols=6, markerscale=(30 / size) ** 0.5)
         figure.suptitle("A map of the prompts")
         some = (

@@ -33,7 +33,7 @@ def _forest(scores: pd.DataFrame, title: str, beside: str, limits: tuple[float, 
     models = scores.drop_duplicates("model")
     looks = style.looks(zip(scores["series"], scores["method"], strict=True))
     places = np.arange(len(models))
-    with style.drawing(1.4 + len(models) * (0.08 + 0.075 * len(looks))) as figure:
+    with style.drawing(1.4 + max(len(models) * (0.08 + 0.075 * len(looks)), 0.8)) as figure:
         axes = figure.subplots()
         for index, (series, look) in enumerate(looks.items()):
             own = scores[scores["series"] == series]

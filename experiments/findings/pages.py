@@ -1,0 +1,50 @@
+"""A report's page and figure, from its CSV alone."""
+
+import importlib
+from pathlib import Path
+
+import jinja2
+import pandas as pd
+
+from experiments.findings.parts import COLUMNS
+
+_HERE = Path(__file__).resolve().parent
+
+
+def folder(name: str) -> Path:
+    return _HERE.parents[1] / "reports" / name
+
+
+def stored(name: str) -> pd.DataFrame:
+    return pd.read_csv(folder(name) / "results.csv", dtype=dict.fromkeys(COLUMNS[:4], str))
+
+
+def text(name: str) -> str:
+    """A template looks figures up by part, scenario, method and measure."""
+    table = stored(name)
+    cells = {tuple(row[:4]): row[4:] for row in table.itertuples(index=False)}
+
+    def number(*key: str, digits: int = 3, scale: float = 1, sign: str = "") -> str:
+        if key not in cells and any(own[:3] == key[:3] for own in cells):
+            return "–"  # a measure that this method does not have
+        value, mcse = (scale * each for each in cells[key])
+        return f"{value:{sign},.{digits}f}" + ("" if pd.isna(mcse) else f" ± {mcse:,.{digits}f}")
+
+    def percent(*key: str, digits: int = 1) -> str:
+        return f"{number(*key, digits=digits, scale=100)}%".replace("–%", "–")
+
+    def distinct(column: str, part: str) -> list[str]:
+        return list(table[column][table["part"] == part].unique())
+
+    loader = jinja2.FileSystemLoader(_HERE)
+    environment = jinja2.Environment(
+        loader=loader, undefined=jinja2.StrictUndefined, trim_blocks=True, keep_trailing_newline=True
+    )
+    return environment.get_template(f"{name}.md").render(number=number, percent=percent, distinct=distinct)
+
+
+def write(name: str) -> None:
+    picture = importlib.import_module(f"experiments.findings.{name}").figure(stored(name))
+    (folder(name) / "figure.png").write_bytes(picture.png)
+    (folder(name) / "figure.pdf").write_bytes(picture.pdf)
+    (folder(name) / "README.md").write_text(text(name), encoding="utf-8")

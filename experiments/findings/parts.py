@@ -1,0 +1,39 @@
+"""A report's measurements come in parts, which run side by side."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+COLUMNS = ["part", "scenario", "method", "measure", "value", "mcse"]
+Row = tuple[str, str, str, float, float]
+"""The columns after `part`. `mcse` is NaN for a figure that is not simulated."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """Several may share a name."""
+
+    name: str
+    measure: Callable[..., Iterable[Row]]
+    needs: str = ""
+    """A folder of real data, which `measure` then gets."""
+
+    def can_run(self, data: Path) -> bool:
+        return not self.needs or (data / self.needs).is_dir()
+
+    def rows(self, data: Path) -> list[Row]:
+        return list(self.measure(data / self.needs) if self.needs else self.measure())
+
+
+def study_rows(scenario: str, results: pd.DataFrame, measures: Iterable[str]) -> Iterator[Row]:
+    for row in results[results["measure"].isin(list(measures))].itertuples():
+        yield scenario, row.method, row.measure, row.value, row.mcse
+
+
+def mean_row(scenario: str, method: str, measure: str, values: Any) -> Row:
+    """Of independent replications."""
+    return scenario, method, measure, np.mean(values), np.std(values, ddof=1) / np.sqrt(len(values))

@@ -1,0 +1,187 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import adjusted_rand_score
+
+import simkit
+from simkit.clustering.shared import effective_prompts, shared_chances
+from tests.helpers import REAL, needs_real_data
+
+TOPICS = {
+    "What is the capital city of the country called {}?": (60, 0.9),
+    "Напиши функцию на языке Python, которая сортирует {}": (10, 0.5),
+    "请把下面这个句子翻译成英文 {}": (10, 0.1),
+}
+SIZES = [size for size, _ in TOPICS.values()]
+
+
+@pytest.fixture
+def files(cli):
+    """Ids that a spreadsheet would run, and a table of prompts in another order than the results."""
+    rng = np.random.default_rng(0)
+    texts = [
+        topic.format(f"w{rng.integers(10**6)}") for topic, (size, _) in TOPICS.items() for _ in range(size)
+    ]
+    thetas, ids = np.repeat([theta for _, theta in TOPICS.values()], SIZES), [f"=p{n}" for n in range(80)]
+    rows = [
+        pd.DataFrame(
+            {"model": model, "prompt_id": ids, "successes": rng.binomial(10, thetas * skill), "trials": 10}
+        )
+        for model, skill in (("<b>good</b>", 1), ("poor", 0.6))
+    ]
+    pd.concat(rows).to_csv("results.csv", index=False)
+    pd.DataFrame({"prompt_id": ids, "text": texts})[::-1].to_csv("prompts.csv", index=False)
+    return ids, np.repeat(np.eye(3), SIZES, axis=0)
+
+
+def tables(ran):
+    assert ran.status == 0, ran.err
+    return {name: pd.DataFrame(rows) for name, rows in json.loads(ran.out).items()}
+
+
+@pytest.mark.parametrize("embedder", ["tfidf", "minilm"])
+def test_templates_are_found_and_counted_equally(cli, files, embedder):
+    found = tables(
+        cli("cluster", "results.csv", "--prompts", "prompts.csv", "--embedder", embedder, "--json")
+    )
+    labels = found["assignments"].set_index("prompt_id")["cluster"][files[0]]
+    assert adjusted_rand_score(labels, files[1].argmax(axis=1)) == 1
+    assert list(found["clusters"]["prompts"]) == SIZES and "capital" in found["clusters"]["typical_text"][0]
+    naive, corrected = found["scores"].head(2).to_dict("records")
+    assert (naive["average"], corrected["average"], corrected["target"]) == ("micro", "macro", "new_prompts")
+    assert corrected["low"] < 0.5 < corrected["high"] < naive["low"] < 0.75 < naive["high"]
+    assert found["counts"]["probability"].sum() == pytest.approx(1, abs=1e-3)
+
+
+def test_the_assignments_serve_the_other_commands_with_a_warning(cli, files):
+    ran = cli("cluster", "results.csv", "--prompts", "prompts.csv", "--out", "found")
+    assert "macro average" in ran.out and "not the accuracy" in ran.out
+    page = Path("found/report.html").read_text()
+    assert page.count("<img") == 3 and "<b>good" not in page
+    for command in ("estimate", "compare", "rank"):
+        ran = cli(command, "results.csv", "--prompts", "found/assignments.csv", "--json")
+        assert ran.status == 0 and "with the outcomes' help" in ran.err
+    assert set(tables(ran)["models"]["clusters"]) == {3}
+
+
+def test_a_given_count_leaves_the_outcomes_out(cli, files):
+    found = tables(
+        cli(
+            "cluster",
+            "results.csv",
+            "--prompts",
+            "prompts.csv",
+            "--count",
+            7,
+            "--target",
+            "new_clusters",
+            "--json",
+        )
+    )
+    assert found["assignments"]["cluster"].nunique() == 7 and set(found["assignments"]["chosen_by"]) == {
+        "embeddings"
+    }
+    assert list(found["scores"]["target"][:3]) == ["new_prompts", "new_prompts", "new_clusters"]
+
+
+def test_vectors_find_their_prompts(cli, files):
+    ids, vectors = files
+    np.save("in_results_order.npy", vectors)
+    np.save("in_prompts_order.npy", vectors[::-1])
+    np.savez("named.npz", prompt_id=np.roll(ids, 7), embeddings=np.roll(vectors, 7, axis=0))
+    board = simkit.read("results.csv")
+    expected = simkit.cluster(board, embeddings=dict(zip(ids, vectors, strict=True))).scores["low"]
+    np.testing.assert_allclose(simkit.cluster(board, embeddings=vectors).scores["low"], expected)
+    for flags in (
+        ["in_results_order.npy"],
+        ["in_prompts_order.npy", "--prompts", "prompts.csv"],
+        ["named.npz"],
+    ):
+        np.testing.assert_allclose(
+            tables(cli("cluster", "results.csv", "--json", "--embeddings", *flags))["scores"]["low"], expected
+        )
+    with pytest.raises(simkit.InputError, match="orders differ"):
+        simkit.cluster(simkit.read("results.csv", prompts="prompts.csv"), embeddings=vectors)
+
+
+def test_bad_vectors_and_text(cli, files):
+    ids, vectors = files
+    np.save("short.npy", vectors[1:])
+    np.save("nan.npy", np.where(np.arange(80)[:, None] == 5, np.nan, vectors))
+    np.save("ragged.npy", np.array([[1.0], [1.0, 2.0]], dtype=object))
+    np.savez("other.npz", prompt_id=[f"q{n}" for n in range(80)], embeddings=vectors)
+    pd.read_csv("prompts.csv")[2:].to_csv("fewer.csv", index=False)
+    for flags, words in (
+        (["--embeddings", "short.npy"], ["79 rows", "80 prompts"]),
+        (["--embeddings", "nan.npy"], ["NaN", "row 5"]),
+        (["--embeddings", "ragged.npy"], ["one length"]),
+        (["--embeddings", "results.csv"], ["numpy.save"]),
+        (["--embeddings", "other.npz"], ["no vector for 80 prompts", "'q0'"]),
+        (["--embeddings", "short.npy", "--embedder", "tfidf"], ["leave one out"]),
+        (["--prompts", "fewer.csv"], ["no text for 2 prompts", ids[-1]]),
+        (["--prompts", "prompts.csv", "--count", 81], ["count is 81"]),
+        ([], ["--prompts", "--embeddings"]),
+    ):
+        cli("cluster", "results.csv", *flags).refused(*words)
+
+
+def test_too_many_prompts_are_refused_before_any_is_embedded(cli):
+    pd.DataFrame({"prompt_id": range(20_001), "score": 1, "text": "a"}).to_csv("big.csv", index=False)
+    cli("cluster", "big.csv", "--embedder", "no-such-model").refused("20,001", "20,000")
+
+
+@pytest.mark.parametrize("texts", [["a"], ["a", "a"], ["a b", "", "", "a b", "c"], ["same"] * 30])
+def test_few_empty_and_duplicate_prompts(cli, texts):
+    pd.DataFrame({"prompt_id": range(len(texts)), "text": texts, "score": np.arange(len(texts)) % 2}).to_csv(
+        "r.csv"
+    )
+    found = simkit.cluster(simkit.read("r.csv"))
+    labels = found.assignments.set_index("prompt_id")["cluster"][[str(n) for n in range(len(texts))]]
+    assert len(set(zip(texts, labels, strict=True))) == len(set(texts))
+    assert np.isfinite(found.flat_map()[["x", "y"]].to_numpy()).all()
+    assert found.scores["width"].iloc[1] > 0.2
+
+
+def test_effective_prompts():
+    rng = np.random.default_rng(0)
+    clusters = np.repeat(np.arange(400), 5)
+    assert effective_prompts(simkit.Outcomes(rng.random(400)[clusters], 1, clusters)) == pytest.approx(400)
+    assert effective_prompts(simkit.Outcomes(rng.random(2000), 1, clusters)) > 1600
+    drawn = simkit.simulate(clusters=4000, prompts=11, icc=0.1, rng=rng).outcomes
+    assert effective_prompts(drawn) == pytest.approx(44_000 / 2, rel=0.1)
+
+
+def test_copies_of_a_model_add_no_evidence_and_unrelated_models_do():
+    evidence, prior, scores = (
+        np.array([[0.0, 1.0]] * 4),
+        np.zeros(2),
+        np.random.default_rng(0).random((4, 5000)),
+    )
+    copies, unrelated = (
+        shared_chances(evidence, prior, simkit.Outcomes(s)) for s in (scores[[0] * 4], scores)
+    )
+    assert np.diff(np.log([copies, unrelated])).ravel() == pytest.approx([1, 4], abs=0.02)
+
+
+def test_rank_tests_meaning_and_weights_the_clusters_found(cli, files):
+    found = tables(cli("rank", "results.csv", "--prompts", "prompts.csv", "--json"))
+    assert found["explanation"].loc[0, ["clusters", "p_value"]].tolist() == [3, 0.001]
+    scores = pd.read_csv("results.csv").query("model == 'poor'")["successes"] / 10
+    shifted = found["shifts"].set_index(["scheme", "model"])["score"]["embedding_clusters", "poor"]
+    assert shifted == pytest.approx(scores.groupby(files[1].argmax(axis=1)).mean().mean())
+    without = tables(cli("rank", "results.csv", "--prompts", "prompts.csv", "--embedder", "none", "--json"))
+    assert without["explanation"].empty
+    pd.testing.assert_frame_equal(without["pairs"], found["pairs"])
+    assert "like meaning" in cli("rank", "results.csv", "--prompts", "prompts.csv").out
+
+
+@needs_real_data
+def test_cruxevals_two_prompts_of_a_function_are_found_together():
+    folder = REAL / "cruxeval"
+    board = simkit.read(
+        folder / "results_temp0.8.csv.gz", prompts=folder / "prompts.csv.gz", model="codellama-13b+cot"
+    )
+    assert simkit.cluster(board, count=800).partition["adjusted_rand"][0] > 0.6

@@ -64,7 +64,7 @@ OTHER_DESIGNS = {
 def five_clusters(embeddings: str, prompt_icc: float) -> Iterator[Row]:
     settings = {"generations": 25, "dimensions": 32, "prompt_icc": prompt_icc} | EMBEDDINGS[embeddings]
     methods = {"bhm_esc": "bhm_esc", "paper's priors": PAPER, **{name: name for name in BASELINES}}
-    replications = 500 if embeddings == "separation 2" else 200
+    replications = 500 if embeddings == "separation 2" else 150
     results = simkit.run_study(
         "clustering", simulator="fixed", settings=settings, methods=methods, replications=replications
     )
@@ -82,7 +82,9 @@ def priors(design: str) -> Iterator[Row]:
         "paper's priors": PAPER,
     }
     methods = {label: {"name": "bhm_esc"} | change for label, change in changes.items()}
-    results = simkit.run_study("clustering", settings={"icc": 0.3} | OTHER_DESIGNS[design], methods=methods)
+    results = simkit.run_study(
+        "clustering", settings={"icc": 0.3} | OTHER_DESIGNS[design], methods=methods, replications=150
+    )
     return study_rows(design, results, ["coverage", "width", "elpd"])
 
 
@@ -90,7 +92,7 @@ def found_labels(separation: float) -> Iterator[Row]:
     """Two equal models. The control's labels get the help of other generations of the same prompts."""
     rng, kept = np.random.default_rng(0), defaultdict(list)
     settings = {"clusters": 20, "prompts": 10, "models": 2, "gap": 0, "cluster_sd": 1, "interaction_sd": 0.7}
-    for _ in range(1000):
+    for _ in range(800):
         draw = simkit.simulate("leaderboard", dimensions=32, separation=separation, rng=rng, **settings)
         data, units = draw.outcomes, unit_rows(draw.embeddings)
         other = simkit.Outcomes(rng.binomial(1, draw.truth.thetas))

@@ -16,6 +16,7 @@ from simkit.clustering import geometry
 from simkit.clustering.shared import effective_prompts
 from simkit.clustering.vectors import Units
 from simkit.data.arrays import Array, Seed, generator, ratio
+from simkit.data.errors import counted, listed
 from simkit.data.interval import Interval
 from simkit.data.leaderboard import Leaderboard, check_board
 from simkit.data.outcomes import Outcomes
@@ -92,7 +93,7 @@ def cluster(
     corrected = []
     for model in range(len(board.models)):
         fit = method.fit(found.tree, outcomes[model], found.shared_log_prior(model))
-        corrected.append(fit.interval(average, confidence_level))
+        corrected.append(fit.interval(average, confidence_level, found.chances))
         part_of(progress, 0.2 * (1 - share))(1 / len(board.models))
     labelled = outcomes.relabelled(found.labels)
     names = np.array(
@@ -100,6 +101,11 @@ def cluster(
     )
     scores = _scores(board.models, labelled, corrected, asked)
     chosen_by = WITH_OUTCOMES if count is None else "embeddings"
+    assignments = pd.DataFrame({"prompt_id": ids, "cluster": names[found.labels], CHOSEN_BY: chosen_by})
+    # In the order of the files, so that a .npy still matches when the assignments are given as --prompts.
+    in_order = np.argsort(
+        pd.Index(board.prompts.ids if board.prompts else board.prompt_ids).get_indexer(pd.Index(ids))
+    )
     hopkins, hopkins_mcse = geometry.hopkins(units, random)
     partition = {
         "prompts": len(ids),
@@ -122,13 +128,13 @@ def cluster(
     )
     return Clustering(
         scores,
-        pd.DataFrame({"prompt_id": ids, "cluster": names[found.labels], CHOSEN_BY: chosen_by}),
+        assignments.iloc[in_order].reset_index(drop=True),
         *_cluster_tables(board, labelled, names, ids[geometry.typical(units, found.labels)]),
         _counts(found.chances).assign(prior=lambda table: np.exp(found.log_prior[table["clusters"] - 1])),
         pd.concat(by_model, names=["model"]).reset_index(0).reset_index(drop=True),
         pd.DataFrame([partition]),
-        (*notes, *method_notes(scores)),
-        units,
+        (*notes, *_notes(board, scores, found), *method_notes(scores[scores["method"] != "clt"])),
+        units[in_order],
         int(random.integers(2**31)),
     )
 
@@ -158,6 +164,34 @@ def _scores(
             for label, result, question, count in results
         ]
     return pd.DataFrame(rows).drop(columns="df")
+
+
+def _notes(board: Leaderboard, scores: pd.DataFrame, found: Found) -> list[str]:
+    own, sizes, notes = scores[scores["method"] == "bhm_esc"], np.bincount(found.labels), []
+    short = [
+        f"{row['model']}: {row['clusters']:,} clusters, {row['prompts']:,} prompts"
+        for row in own[own["prompts"] < len(found.labels)].to_dict("records")
+    ]
+    if short:
+        notes.append(
+            f"Results are incomplete for {counted(len(short), 'model')} ({listed(short, 3)}). Each is "
+            "scored on the clusters that it has results in, so the scores are not strictly comparable."
+        )
+    if own["average"].iloc[0] == "macro" and 0.1 * len(sizes) < (lone := int((sizes == 1).sum())) < len(
+        sizes
+    ):
+        notes.append(
+            f"Single prompts make up {lone:,} of the {len(sizes):,} clusters, and so carry "
+            f"{lone / len(sizes):.0%} of the macro score. --linkage ward gives more even clusters."
+        )
+    if len(sizes) > found.tree.distinct:
+        notes.append("This partition splits identical prompts, at random: use the default preset.")
+    if board.fractional:
+        notes.append(
+            "A fractional score is taken to be as noisy as a 0 or 1, so clusters may be missed and the "
+            "corrected interval errs on the wide side."
+        )
+    return notes
 
 
 def _agreement(outcomes: Outcomes, found: Found) -> float:

@@ -89,7 +89,7 @@ class Found:
         return self.tree.cut(int(self.chances.argmax()) + 1)
 
     def shared_log_prior(self, model: int) -> Floats:
-        """The prior that gives one model the posterior of all, so that they share their clusters."""
+        """A prior that brings one model's posterior near that of all, so that its grids serve there."""
         held, log_prior = self.chances > 1e-9, np.full(len(self.chances), -np.inf)
         log_prior[held] = np.log(self.chances[held]) - self.log_evidence[model, held]
         return log_prior
@@ -100,6 +100,10 @@ def find(outcomes: Outcomes, units: Units, method: BhmEsc, count: int | None, pr
     models, prompts = outcomes.shape
     count = None if count is None else check_whole("count", count, 1, prompts)
     tree = Tree.growing(units, method.linkage, part_of(progress, 0.15))
+    if count is not None and count > tree.distinct:
+        raise InputError(
+            f"count is {count:,}, which would split identical prompts: give {tree.distinct:,} at most"
+        )
     progress(0.25)
     log_prior = count_log_prior(method.priors.count, tree) if count is None else only(count, tree)
     evidence = np.empty((models, prompts))

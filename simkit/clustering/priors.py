@@ -35,9 +35,12 @@ def _gap_weights(tree: Tree) -> Floats:
     """A partition counts by the range of heights at which a cut gives it, so the embeddings have a say.
 
     That rules out the arbitrary partitions amid tied merges, such as those that split identical prompts.
-    One cluster has no such range, and gets the share that it has under the plain 1/S.
+    One cluster has no such range, and gets the share that it has under the plain 1/S. The range below the
+    first merge is no gap, so the partition into single prompts gets at most the mean of the others.
     """
     weights, inverse = tree.lifetimes.copy(), 1 / np.arange(1, tree.prompts + 1)
+    if weights[1:-1].any():
+        weights[-1] = min(weights[-1], weights[1:-1].mean())
     weights[0] = weights @ inverse / inverse[1:].sum() if weights.any() else 1
     return weights
 

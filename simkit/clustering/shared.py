@@ -10,20 +10,16 @@ from simkit.data.outcomes import Outcomes
 def shared_chances(log_evidence: Floats, log_prior: Floats, outcomes: Outcomes) -> Floats:
     """p(S | every model's results), from their (models, counts) log evidence.
 
-    Models share their prompts' luck, so multiplying their evidence would count it many times over. The
-    mean log evidence is weighted instead by the number of independent models that they amount to,
-    M²/Σr², r being the correlations of their scores: 1 for copies, and M for unrelated models.
+    Models share their prompts' luck, and the prior's slight preferences would pile up too, so their log
+    evidence is averaged, not added. A model whose scores are all alike has nothing to say.
     """
-    centred = (outcomes.scores - outcomes.mean()[:, None]) * (outcomes.trials > 0)
-    units = ratio(centred, np.sqrt(dot(centred, centred))[:, None])
-    squares = np.square(units @ units.T)
-    independent = max(float(ratio(np.trace(squares) ** 2, squares.sum())), 1)
-    return np.asarray(special.softmax(independent * log_evidence.mean(axis=0) + log_prior))
+    varied = (np.abs(outcomes.scores - outcomes.mean()[:, None]) * (outcomes.trials > 0) > 1e-12).any(axis=1)
+    return np.asarray(special.softmax(log_evidence[varied | ~varied.any()].mean(axis=0) + log_prior))
 
 
 def effective_prompts(data: Outcomes) -> Floats:
     """Kish's n/(1 + (Σn_g²/n - 1)·r), r being the analysis of variance's correlation between the scores of
-    two prompts in one cluster, and at least 0. Exact copies count once, and unrelated prompts in full."""
+    two prompts in one cluster, and at least 0. Copies with equal scores count once."""
     summary = data.summary
     n, clusters, mean_size = (
         summary.prompts,

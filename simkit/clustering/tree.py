@@ -68,6 +68,11 @@ class Tree:
         _chain(tops, children, n)
         return cls(np.array(children), (np.arange(n - 1) >= n - len(tops)).astype(float))
 
+    @property
+    def distinct(self) -> int:
+        """The number of prompts, with identical ones counted once."""
+        return int(np.count_nonzero(self.heights)) + 1
+
     def cut(self, count: int) -> Array:
         """Each prompt's cluster, numbered from 0, largest first."""
         nodes = self.nodes_within(slice(count - 1, count))

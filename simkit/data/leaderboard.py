@@ -1,9 +1,9 @@
 """Several models' results on one benchmark."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from simkit.data.errors import InputError, counted
+from simkit.data.errors import InputError, check_choice, counted
 from simkit.data.outcomes import Outcomes
 
 
@@ -33,6 +33,19 @@ class Leaderboard:
     missing: tuple[int, ...]
     notes: tuple[str, ...] = ()
     prompts: PromptList | None = None
+    fractional: frozenset[str] = frozenset()
+    """The models that had a row with a score between 0 and 1, which summing rows can hide."""
+
+    def position(self, model: str) -> int:
+        return self.models.index(check_choice("model", model, self.models))
+
+    def check_whole_successes(self, positions: Iterable[int]) -> None:
+        for position in positions:
+            if self.models[position] in self.fractional or (self.outcomes.successes[position] % 1).any():
+                raise InputError(
+                    f"{self.models[position]} has fractional scores, and this needs each generation to pass "
+                    "or fail: turn them into 0 and 1"
+                )
 
     def __repr__(self) -> str:
         clusters = "no cluster labels" if self.clusters is None else counted(len(self.clusters), "cluster")

@@ -1,5 +1,7 @@
 """Sums of independent rates through their first three cumulants, which add up exactly."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import special
 
@@ -51,16 +53,23 @@ class ScoreMixture:
         return np.asarray((self.chances * special.betainc(self._a, self._b, places)).sum(axis=-1))
 
     def quantile(self, chance: float) -> Floats:
-        """By bisection, from the range that Cantelli's inequality leaves."""
+        """For several parts by bisection, from the range that Cantelli's inequality leaves."""
+        if self._a.shape[-1] == 1:
+            found = self._shift + self._scale * special.betaincinv(self._a, self._b, chance)
+            return np.asarray(np.clip(found[..., 0], 0, 1))
         sd = np.sqrt(self.variance)
         low = np.maximum(self.mean - sd * np.sqrt(1 / chance - 1), 0)
-        high = np.minimum(self.mean + sd * np.sqrt(chance / (1 - chance)), 1)
-        for _ in range(22):
-            middle = (low + high) / 2
-            under = self.cdf(middle) < chance
-            low, high = np.where(under, middle, low), np.where(under, high, middle)
-        return np.asarray((low + high) / 2)
+        return bisected(self.cdf, chance, low, np.minimum(self.mean + sd * np.sqrt(chance / (1 - chance)), 1))
 
     def limits(self, level: float) -> tuple[Floats, Floats]:
         """Equal-tailed."""
         return self.quantile((1 - level) / 2), self.quantile((1 + level) / 2)
+
+
+def bisected(cdf: Callable[[Floats], Floats], chance: float, low: Floats, high: Floats) -> Floats:
+    """Where each rising function reaches `chance`, to 10⁻⁷ of the range."""
+    for _ in range(22):
+        middle = (low + high) / 2
+        under = cdf(middle) < chance
+        low, high = np.where(under, middle, low), np.where(under, high, middle)
+    return np.asarray((low + high) / 2)

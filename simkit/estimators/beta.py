@@ -4,35 +4,37 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simkit.data.arrays import dot, ratio
+from simkit.data.arrays import Array, Floats, dot, ratio
 from simkit.data.errors import check_pair
 from simkit.data.interval import Interval
 from simkit.data.outcomes import Outcomes
 from simkit.data.settings import setting
 from simkit.estimators import limits
 from simkit.estimators.base import Estimator, Request
+from simkit.estimators.hierarchical import UNRESOLVED
+from simkit.estimators.theta_prior import check_prior
+from simkit.estimators.thetas import Thetas
 
 PRIOR_BITES = (
-    "the prior on each prompt pulls the estimate away from the observed score by more than half its "
-    "posterior SD, and more prompts will not cure that: use robust with target these_prompts"
+    "the prior on each prompt pulls the estimate well away from the observed score, "
+    "and more prompts will not cure that: use robust with target these_prompts"
 )
+ONE_GENERATION = "one generation for each prompt cannot show how thetas vary: use robust"
+_CELLS = 2**16
 UNEQUAL_GENERATIONS = "pooling lets prompts with more generations count more: use robust"
 
 
 @dataclass(frozen=True)
-class _WithBetaPrior(Estimator):
+class BetaPooled(Estimator):
+    """One theta for every prompt, with all generations taken as independent."""
+
+    name = "beta_pooled"
     built_for = "these_prompts"
 
     prior: tuple[float, float] = setting((1.0, 1.0), "the Beta prior on theta")
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "prior", check_pair("prior", self.prior, 0, "(]"))
-
-
-class BetaPooled(_WithBetaPrior):
-    """One theta for every prompt, with all generations taken as independent."""
-
-    name = "beta_pooled"
 
     def compute(self, data: Outcomes, request: Request) -> Interval:
         """Beta(a + Σk, b + Σ(K-k)); under macro, the counts are weighted and scaled to Kish's size."""
@@ -46,18 +48,40 @@ class BetaPooled(_WithBetaPrior):
         return result.warned(unequal, UNEQUAL_GENERATIONS)
 
 
-class BetaBinomial(_WithBetaPrior):
-    """An independent Beta prior on each prompt's theta (Longjohn et al. 2025)."""
+@dataclass(frozen=True)
+class BetaBinomial(Estimator):
+    """An independent Beta prior on each prompt's theta (Longjohn et al. 2025), fixed or learned."""
 
     name = "beta_binomial"
+    built_for = "these_prompts"
+    version = 2
+
+    prior: tuple[float, float] | str = setting((1.0, 1.0), "the Beta prior on each theta, or learned")
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "prior", check_prior(self.prior))
 
     def compute(self, data: Outcomes, request: Request) -> Interval:
-        """The mean theta's posterior has exact moments; the limits are those of the Beta that has them."""
-        weights = data.weights(request.average)
-        total = data.trials + sum(self.prior)
-        theta = (data.successes + self.prior[0]) / total
-        mean = np.where(data.summary.prompts > 0, dot(weights, theta), np.nan)
-        variance = dot(weights**2, theta * (1 - theta) / (total + 1))
-        result = Interval(mean, *limits.matched_beta(mean, variance, request.level))
-        pull = np.abs(mean - data.mean(request.average))
-        return result.warned(pull > np.sqrt(variance) / 2, PRIOR_BITES)
+        rows = [
+            each.reshape(-1, data.shape[-1])
+            for each in (data.successes, data.trials, data.weights(request.average))
+        ]
+        found, step = np.full((4, len(rows[0])), np.nan), max(1, _CELLS // data.shape[-1])
+        for start in range(0, len(rows[0]), step):
+            successes, trials, weights = (each[start : start + step] for each in rows)
+            score = Thetas(successes, trials, check_prior(self.prior)).mean(weights)
+            found[:, start : start + step] = score.mean, *score.limits(request.level), score.variance
+        mean, low, high, variance = found.reshape(4, *data.shape[:-1])
+        result = Interval(np.where(data.summary.prompts > 0, mean, np.nan), low, high).withheld(
+            np.isnan(low), UNRESOLVED
+        )
+        if self.prior == "learned":
+            result = result.warned(data.trials.max(axis=-1) == 1, ONE_GENERATION)
+        return result.warned(
+            prior_bites(mean, variance, data.mean(request.average), self.prior == "learned"), PRIOR_BITES
+        )
+
+
+def prior_bites(mean: Floats, variance: Floats, observed: Floats, learned: bool) -> Array:
+    """A learned prior moves the score only by how it weights prompts, so it gets more room."""
+    return np.asarray(np.abs(mean - observed) > np.sqrt(variance) * (2 if learned else 0.5))

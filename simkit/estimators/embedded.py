@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -69,24 +68,34 @@ class Fit:
     data: Outcomes
     priors: Priors
 
-    def interval(self, average: Average, level: float) -> Interval:
-        score = self._score(average)
-        return Interval(score.mean, *score.limits(level)).warned(self._prior_bites, PRIOR_BITES)
+    def interval(self, average: Average, level: float, chances: Floats | None = None) -> Interval:
+        """A mixture over the counts, by the model's own posterior unless other `chances` are given."""
+        chances = self.posterior.chances if chances is None else chances
+        score = self._score(average, chances)
+        result = Interval(score.mean, *score.limits(level))
+        if self.priors.rate is None:
+            return result
+        micro = self._score("micro", chances)
+        return result.warned((micro.mean - self.data.mean()) ** 2 > micro.variance / 4, PRIOR_BITES)
 
-    def _score(self, average: Average) -> ScoreMixture:
-        """A mixture over the counts."""
-        chances = self.posterior.chances
+    def _score(self, average: Average, chances: Floats) -> ScoreMixture:
+        mean, variance, third = self.posterior.score_moments(average)
+        if self.priors.prompt_icc is None:
+            variance = variance + self._lone_share() * np.maximum(self._independent_variance() - variance, 0)
         held = chances > 1e-6 / len(chances)
-        return ScoreMixture(
-            chances[held] / chances[held].sum(), *self.posterior.score_moments(average)[:, held]
+        return ScoreMixture(chances[held] / chances[held].sum(), mean[held], variance[held], third[held])
+
+    def _lone_share(self) -> Floats:
+        """Of the prompts, at each count. A cluster of one cannot show how much of its luck is the prompt's
+        own, so such prompts take the variance towards that of independent ones."""
+        tree, present = self.posterior.tree, (self.data.trials > 0).astype(float)
+        return np.asarray(
+            np.cumsum(tree.splits @ (tree.node_totals(present) == 1).astype(float)) / present.sum()
         )
 
-    @cached_property
-    def _prior_bites(self) -> bool:
-        if self.priors.rate is None:
-            return False
-        score = self._score("micro")
-        return bool((score.mean - self.data.mean()) ** 2 > score.variance / 4)
+    def _independent_variance(self) -> float:
+        scores = self.data.scores[self.data.trials > 0]
+        return float(scores.var() / max(len(scores) - 1, 1))
 
 
 @dataclass(frozen=True)

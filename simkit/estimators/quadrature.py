@@ -43,13 +43,13 @@ class Prior:
     concentration: tuple[float, float] | None
 
     def log_density(self, x: Floats, y: Floats) -> Floats:
-        """On the (y, x) grid, up to a constant."""
+        """Up to a constant."""
         of_x = self.mean[0] * special.log_expit(x) + self.mean[1] * special.log_expit(-x)
         if self.concentration:
             of_y = self.concentration[0] * y - self.concentration[1] * np.exp(y)
         else:
             of_y = self.icc[0] * special.log_expit(-y) + self.icc[1] * special.log_expit(y)
-        return np.asarray(of_y[:, None] + of_x)
+        return np.asarray(of_y + of_x)
 
     def reach(self) -> tuple[float, float]:
         """How far from its centre each axis must go for the prior's tails to have died out."""
@@ -81,7 +81,9 @@ class Grid:
             np.maximum(np.outer(self.concentration, share).ravel(), 1e-300)
             for share in (self.mean, special.expit(-x.at(x.t)))
         )
-        weight = prior.log_density(x.at(x.t), y.at(y.t)) + np.log(np.outer(np.cosh(y.t), np.cosh(x.t)))
+        weight = prior.log_density(x.at(x.t), y.at(y.t)[:, None]) + np.log(
+            np.outer(np.cosh(y.t), np.cosh(x.t))
+        )
         self._table = np.empty((rows[0] + rows[1] + 1, len(a)))
         likelihood.log_rising(a, out=self._table[: rows[0]])
         likelihood.log_rising(b, out=self._table[rows[0] : -1])

@@ -68,6 +68,9 @@ def read(
     successes[unscored] = 0
     trials[unscored & (missing == "drop")] = 0
 
+    fractional = frozenset(
+        models.labels[code] for code in np.unique(models.codes[successes != np.floor(successes)])
+    )
     shape = len(models.labels), len(ids.labels)
     repeated = len(successes) > len(ids.labels) and len(models.labels) == 1
     successes, trials = _grids(models.codes * shape[1] + ids.codes, shape, successes, trials, sources, notes)
@@ -89,6 +92,7 @@ def read(
         tuple(lacking.tolist()),
         tuple(notes),
         listing,
+        fractional,
     )
 
 

@@ -30,8 +30,8 @@ def read_vectors(given: Any, board: Leaderboard, notes: list[str]) -> Array:
         name, vectors, ids = "embeddings", given, None
         if listing and listing.ids != board.prompt_ids and len(listing.ids) == len(board.prompt_ids):
             raise InputError(
-                f"the rows of embeddings could follow the results or {listing.source}, whose orders differ: "
-                "give a mapping from prompt ids to vectors"
+                "the rows of embeddings could follow board.prompt_ids or board.prompts.ids, whose orders "
+                "differ: give a mapping from prompt ids to vectors"
             )
     vectors = checked_vectors(vectors, name)
     if vectors.ndim != 2:

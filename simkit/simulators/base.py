@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from simkit.data.arrays import Array
+from simkit.data.arrays import Array, Floats
 from simkit.data.errors import InputError, check_number, check_whole
 from simkit.data.layout import Layout
 from simkit.data.outcomes import Outcomes
@@ -38,6 +38,8 @@ class Simulator:
     label_noise: float = setting(0.0, "share of prompts that get a cluster label at random")
     label_merge: int = setting(1, "true clusters that share one label")
     label_split: int = setting(1, "labels that one true cluster is split into")
+    false_positive: float = setting(0.0, "chance that the judge passes a generation that failed")
+    false_negative: float = setting(0.0, "chance that the judge fails a generation that succeeded")
 
     def __post_init__(self) -> None:
         checked: dict[str, Any] = {
@@ -45,7 +47,7 @@ class Simulator:
             "size_spread": check_number("simulator.size_spread", self.size_spread, 0, 3),
             "separation": check_number("simulator.separation", self.separation, 0, 100),
         }
-        for name in ("duplicates", "unrelated", "label_noise"):
+        for name in ("duplicates", "unrelated", "label_noise", "false_positive", "false_negative"):
             checked[name] = check_number(f"simulator.{name}", getattr(self, name), 0, 1)
         for name in ("label_merge", "label_split"):
             checked[name] = check_whole(f"simulator.{name}", getattr(self, name), 1, 10**6)
@@ -137,11 +139,21 @@ class Simulator:
             else None
         )
 
+    def judged(self, thetas: Floats) -> Floats:
+        """The chance that the judge passes a generation."""
+        return thetas * (1 - self.false_negative) + (1 - thetas) * self.false_positive
+
     def _observed(
         self, outcomes: Outcomes, truth: Truth, sources: Array | None, rng: np.random.Generator
     ) -> Draw:
-        """The draw as an analyst gets it. The truth stays that of the true clusters."""
+        """The draw as an analyst gets it. The truth stays that of the true clusters and an exact judge."""
         codes, embeddings = _codes(outcomes.layout, outcomes.shape[0]), None
+        if self.false_positive or self.false_negative:
+            right = outcomes.successes.astype(np.int64)
+            passed = rng.binomial(right, 1 - self.false_negative) + rng.binomial(
+                outcomes.trials - right, self.false_positive
+            )
+            outcomes = Outcomes.trusted(passed, outcomes.trials, outcomes.layout)
         if self.dimensions:
             seeming = observed.reassigned(codes, self._clusters, self.unrelated, rng)
             embeddings = observed.embeddings(seeming, sources, self.dimensions, self.separation, rng)

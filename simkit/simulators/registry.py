@@ -10,9 +10,10 @@ from simkit.simulators.base import Simulator
 from simkit.simulators.fixed import Fixed
 from simkit.simulators.leaderboard import ManyModels
 from simkit.simulators.populations import Beta, LogitNormal, TwoPoint
+from simkit.simulators.recorded import Recorded
 
 SIMULATORS: dict[str, type[Simulator]] = {
-    kind.name: kind for kind in (Beta, LogitNormal, TwoPoint, Fixed, ManyModels)
+    kind.name: kind for kind in (Beta, LogitNormal, TwoPoint, Fixed, ManyModels, Recorded)
 }
 
 _MOST_CELLS = 200_000_000

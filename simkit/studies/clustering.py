@@ -71,7 +71,7 @@ def _replications(block: Block) -> list[_Replication]:
             block.by_prompt("clusters"),
             block.outcomes.trials,
         )
-        held_out = block.stream(key_of("held_out")).binomial(trials, thetas).astype(float)
+        held_out = block.stream(key_of("held_out")).binomial(trials, block.judged(thetas)).astype(float)
         return [
             _Replication(
                 block.outcomes[row].without_absent(),

@@ -1,5 +1,6 @@
 """The coverage study, which the other studies build on."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
@@ -10,6 +11,7 @@ from simkit.data.interval import Interval
 from simkit.data.targets import Average, Target
 from simkit.estimators.registry import METHODS
 from simkit.studies import tallies
+from simkit.studies.entries import Entry
 from simkit.studies.records import SAMPLE
 from simkit.studies.tallies import Tally
 from simkit.studies.tasks import Block, Task
@@ -36,11 +38,14 @@ class Study:
     cost: ClassVar[float] = 1
     """Of one method on one replication, roughly, against the coverage study."""
 
-    def own_tasks(
-        self, targets: Sequence[Target], averages: Sequence[Average], levels: Sequence[float]
+    def tasks(
+        self,
+        entries: Sequence[Entry],
+        targets: Sequence[Target],
+        averages: Sequence[Average],
+        levels: Sequence[float],
     ) -> list[Task]:
-        """Those beside one for each method."""
-        return []
+        return list(itertools.starmap(Task, itertools.product(entries, targets, averages, levels)))
 
     def completed(self, simulator: Any) -> Any:
         """The simulator's config, with any defaults of this study's."""
@@ -53,6 +58,10 @@ class Study:
         return built_in and all(simulator.get(key) is None for key in keys)
 
     def check_simulator(self, name: str, several_models: bool) -> None:
+        if name == "recorded":
+            raise InputError(
+                "recorded gives the same results in every replication: use it with study=allocation"
+            )
         if several_models != (len(self.arguments) > 1):
             has, mend = (
                 ("several models", "study=comparison or study=ranking")

@@ -1,6 +1,5 @@
 """A job is one scenario with all its methods and replications."""
 
-import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -52,13 +51,12 @@ class Job:
             for entry in entries:
                 if entry.takes_embeddings and not scenario.simulator.dimensions:
                     raise InputError(f"{entry.label} needs embeddings: add simulator.dimensions=32")
-        tasks = itertools.starmap(Task, itertools.product(entries, targets, averages, levels))
         return cls(
             design,
             check_whole("seed", config["seed"], 0),
             check_whole("replications", config["replications"], 1, 10**10),
             scenario,
-            (*tasks, *design.own_tasks(targets, averages, levels)),
+            tuple(design.tasks(entries, targets, averages, levels)),
         )
 
     @property
@@ -75,9 +73,7 @@ class Job:
         return {
             "study": {"name": self.study, **plain(vars(self.design))},
             "simulator": facts(self.scenario.description),
-            "methods": {
-                task.entry.label: facts(task.entry.description) for task in self.tasks if not task.keys
-            },
+            "methods": {each["method"]["label"]: facts(each["method"]) for each in asked if is_listed(each)},
             **{key: values[0] if len(values) == 1 else values for key, values in lists.items()},
             "replications": self.replications,
             "seed": self.seed,
@@ -91,6 +87,11 @@ class Job:
         each = 1 if len(self.design.arguments) == 1 else 1 + prompts / 300
         each *= self.design.cost
         return self.replications * (each * len(self.tasks) + prompts / 500)
+
+
+def is_listed(task: Mapping[str, Any]) -> bool:
+    """Whether a task's method is one of the config's, and not the ranking study's own."""
+    return not {"scheme", "null"} & task.get("keys", {}).keys()
 
 
 def facts(description: Mapping[str, Any]) -> dict[str, Any]:

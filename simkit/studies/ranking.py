@@ -75,8 +75,12 @@ class Ranking(Study):
         object.__setattr__(self, "shuffles", check_whole("study.shuffles", self.shuffles, 1, 100_000))
         check_choice("choice for study.dependence", self.dependence, ["none", "quick", "full"])
 
-    def own_tasks(
-        self, targets: Sequence[Target], averages: Sequence[Average], levels: Sequence[float]
+    def tasks(
+        self,
+        entries: Sequence[Entry],
+        targets: Sequence[Target],
+        averages: Sequence[Average],
+        levels: Sequence[float],
     ) -> list[Task]:
         own: list[tuple[BuiltIn, dict[str, str]]] = [
             (Scheme(self.draws if name in RANDOM else 1), {"scheme": name}) for name in self.schemes or ()
@@ -85,7 +89,7 @@ class Ranking(Study):
             own += [
                 (DependenceTest(self.shuffles, self.dependence == "full"), {"null": null}) for null in NULLS
             ]
-        return [
+        return super().tasks(entries, targets, averages, levels) + [
             Task(Entry(method.name, method), target, average, level, keys)
             for (method, keys), target, average, level in itertools.product(own, targets, averages, levels)
         ]

@@ -19,6 +19,7 @@ from simkit.estimators.registry import METHODS
 from simkit.ranking.dependence import NULLS
 from simkit.ranking.schemes import SCHEMES
 from simkit.studies import tallies
+from simkit.studies.allocation import Allocation
 from simkit.studies.baselines import BASELINES
 from simkit.studies.jobs import facts
 from simkit.studies.keys import key_of
@@ -27,7 +28,9 @@ from simkit.studies.store import Store
 
 _PLACES = {
     name: place
-    for place, name in enumerate(["unpaired", "paired", "mcnemar", *METHODS, *BASELINES, *SCHEMES, *NULLS])
+    for place, name in enumerate(
+        ["unpaired", "paired", "mcnemar", *METHODS, *BASELINES, *Allocation.known, *SCHEMES, *NULLS]
+    )
 }
 
 
@@ -165,7 +168,7 @@ def _order(record: Record) -> tuple[Any, ...]:
     return (
         [_sortable(value) for value in facts(record.scenario).values()],
         task["confidence_level"],
-        [_PLACES.get(value, 0) for value in task.get("keys", {}).values()],
+        [_sortable(_PLACES.get(value, value)) for value in task.get("keys", {}).values()],
         _PLACES.get(method["name"], len(_PLACES)),
         method["label"],
         [_sortable(value) for value in facts(method).values()],

@@ -94,7 +94,7 @@ def measures(sums: Mapping[str, float]) -> dict[str, tuple[float, float]]:
 
 def is_share(measure: str) -> bool:
     return measure.startswith(("miss_", "rejects_")) or measure.endswith(
-        ("coverage", "_rate", "power", "_wrong")
+        ("coverage", "_rate", "power", "_wrong", "_probability")
     )
 
 

@@ -26,7 +26,7 @@ class Task:
     target: Target
     average: Average
     level: float
-    keys: Mapping[str, str] = field(default_factory=dict)
+    keys: Mapping[str, Any] = field(default_factory=dict)
     """The study's own, such as the scheme."""
 
     @cached_property
@@ -49,6 +49,7 @@ class Block:
 
     def __init__(self, scenario: Scenario, seed: int, index: int, replications: int) -> None:
         self._origin = seed, index, scenario.stream_key
+        self._simulator = scenario.simulator
         self._size = scenario.block_size
         self.count = min(self._size, replications - index * self._size)
         self.is_whole = self.count == self._size
@@ -85,6 +86,10 @@ class Block:
         if self.draw.embeddings is None:
             raise InputError("a method needs embeddings, and the simulator has none: add them to its Draw")
         return self.draw.embeddings
+
+    def judged(self, thetas: Floats) -> Floats:
+        """The chance that a further generation is scored a success."""
+        return thetas if isinstance(self._simulator, Plugin) else self._simulator.judged(thetas)
 
     def by_prompt(self, name: str) -> Array:
         """The true thetas or clusters."""

@@ -7,7 +7,7 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 import simkit
-from simkit.clustering.shared import effective_prompts, shared_chances
+from simkit.clustering.shared import effective_prompts
 from tests.helpers import REAL, needs_real_data
 
 TOPICS = {
@@ -103,12 +103,33 @@ def test_vectors_find_their_prompts(cli, files):
         np.testing.assert_allclose(
             tables(cli("cluster", "results.csv", "--json", "--embeddings", *flags))["scores"]["low"], expected
         )
+    cli(
+        "cluster",
+        "results.csv",
+        "--embeddings",
+        "in_prompts_order.npy",
+        "--prompts",
+        "prompts.csv",
+        "--out",
+        "found",
+    )
+    again = cli(
+        "cluster",
+        "results.csv",
+        "--embeddings",
+        "in_prompts_order.npy",
+        "--prompts",
+        "found/assignments.csv",
+        "--json",
+    )
+    np.testing.assert_allclose(tables(again)["scores"]["low"], expected)
     with pytest.raises(simkit.InputError, match="orders differ"):
         simkit.cluster(simkit.read("results.csv", prompts="prompts.csv"), embeddings=vectors)
 
 
 def test_bad_vectors_and_text(cli, files):
     ids, vectors = files
+    np.save("three.npy", vectors)
     np.save("short.npy", vectors[1:])
     np.save("nan.npy", np.where(np.arange(80)[:, None] == 5, np.nan, vectors))
     np.save("ragged.npy", np.array([[1.0], [1.0, 2.0]], dtype=object))
@@ -123,6 +144,7 @@ def test_bad_vectors_and_text(cli, files):
         (["--embeddings", "short.npy", "--embedder", "tfidf"], ["leave one out"]),
         (["--prompts", "fewer.csv"], ["no text for 2 prompts", ids[-1]]),
         (["--prompts", "prompts.csv", "--count", 81], ["count is 81"]),
+        (["--embeddings", "three.npy", "--count", 4], ["identical prompts", "3 at most"]),
         ([], ["--prompts", "--embeddings"]),
     ):
         cli("cluster", "results.csv", *flags).refused(*words)
@@ -154,16 +176,42 @@ def test_effective_prompts():
     assert effective_prompts(drawn) == pytest.approx(44_000 / 2, rel=0.1)
 
 
-def test_copies_of_a_model_add_no_evidence_and_unrelated_models_do():
-    evidence, prior, scores = (
-        np.array([[0.0, 1.0]] * 4),
-        np.zeros(2),
-        np.random.default_rng(0).random((4, 5000)),
+def board_of(successes, trials):
+    outcomes = simkit.Outcomes(successes, trials)
+    models, prompts = (
+        tuple(f"{letter}{n}" for n in range(size)) for letter, size in zip("mp", outcomes.shape, strict=True)
     )
-    copies, unrelated = (
-        shared_chances(evidence, prior, simkit.Outcomes(s)) for s in (scores[[0] * 4], scores)
+    return simkit.Leaderboard(outcomes, models, prompts, None, (0,) * len(models))
+
+
+def test_many_models_and_useless_embeddings_leave_the_naive_width():
+    rng, ratios = np.random.default_rng(0), []
+    for _ in range(4):
+        board = board_of(rng.random((15, 100)) < 0.5, 1)
+        widths = (
+            simkit.cluster(board, embeddings=rng.normal(size=(100, 32)), average="micro")
+            .scores.groupby("method")["width"]
+            .mean()
+        )
+        ratios.append(widths["bhm_esc"] / widths["clt"])
+    assert min(ratios) > 0.92
+    lone = (
+        simkit.cluster(board, embeddings=rng.normal(size=(100, 32)), count=100)
+        .scores.groupby("method")["width"]
+        .mean()
     )
-    assert np.diff(np.log([copies, unrelated])).ravel() == pytest.approx([1, 4], abs=0.02)
+    assert lone["bhm_esc"] == pytest.approx(lone["clt"], rel=0.03)
+
+
+def test_models_that_fail_everything_change_no_score_and_incomplete_ones_are_noted():
+    draw = simkit.simulate("fixed", generations=10, dimensions=32, rng=0)
+    successes, trials = np.zeros((11, 100)), np.full((11, 100), 10)
+    successes[0], trials[1, :60] = draw.outcomes.successes, 0
+    alone, among = (
+        simkit.cluster(board_of(successes[:n], trials[:n]), embeddings=draw.embeddings) for n in (1, 11)
+    )
+    np.testing.assert_allclose(alone.scores[["low", "high"]], among.scores[["low", "high"]][:2], rtol=1e-3)
+    assert "m1: 2 clusters, 40 prompts" in " ".join(among.notes)
 
 
 def test_rank_tests_meaning_and_weights_the_clusters_found(cli, files):

@@ -1,0 +1,2 @@
+defaults:
+  - /schema/greedy_decoding@greedy_decoding

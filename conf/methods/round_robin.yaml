@@ -1,0 +1,2 @@
+defaults:
+  - /schema/round_robin@round_robin

@@ -1,0 +1,2 @@
+defaults:
+  - /schema/thompson@thompson

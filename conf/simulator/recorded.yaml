@@ -1,0 +1,2 @@
+defaults:
+  - /schema/recorded@_here_

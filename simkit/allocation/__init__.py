@@ -1,0 +1,1 @@
+"""Which prompt to sample next."""

@@ -1,0 +1,240 @@
+"""The allocation study: what each rule knows after each budget of generations."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, ClassVar
+
+import numpy as np
+
+from simkit.allocation import runs
+from simkit.allocation.rules import MOST_GENERATIONS, RULES, check_threshold
+from simkit.data.arrays import Array, Floats, dot, ratio
+from simkit.data.errors import InputError, check_number, check_whole
+from simkit.data.interval import Interval
+from simkit.data.settings import setting
+from simkit.data.targets import Average, Target
+from simkit.estimators.base import BuiltIn
+from simkit.estimators.theta_prior import JEFFREYS, check_prior, prior_text
+from simkit.estimators.thetas import Thetas, count_limits
+from simkit.studies import tallies
+from simkit.studies.coverage import Scored, Study
+from simkit.studies.entries import Entry
+from simkit.studies.keys import key_of
+from simkit.studies.tasks import Block, Task
+
+_RUNS = 250  # at a time; changing it changes the study's numbers
+_CELLS = 100_000
+
+
+@dataclass(frozen=True)
+class Rule(BuiltIn):
+    built_for = "these_prompts"
+
+
+class RoundRobin(Rule):
+    name = "round_robin"
+    __doc__ = RULES[name]
+
+
+class Greedy(Rule):
+    name = "greedy"
+    __doc__ = RULES[name]
+
+
+class Thompson(Rule):
+    name = "thompson"
+    __doc__ = RULES[name]
+
+
+class GreedyDecoding(Rule):
+    """No allocation: one label for each prompt, its likelier outcome, as if that were certain."""
+
+    name = "greedy_decoding"
+
+
+@dataclass(frozen=True)
+class Allocation(Study):
+    """Error, posterior variance and coverage against the budget, for each rule that allocates generations."""
+
+    name = "allocation"
+    simulator = "beta"
+    known: ClassVar[dict[str, Any]] = {
+        kind.name: kind for kind in (RoundRobin, Greedy, Thompson, GreedyDecoding)
+    }
+    methods = tuple(known)
+    arguments = ("data",)
+    usual: ClassVar[dict[str, Any]] = {"target": "these_prompts", "average": "micro", "replications": 250}
+    cost = 2000
+
+    threshold: float | None = setting(0.95, "ν: the aim is the count of thetas above it; null for their mean")
+    budgets: tuple[int, ...] = setting((200, 500, 1000, 2000, 5000), "generations in all, at which to score")
+    prior: tuple[float, float] | str = setting(JEFFREYS, "the Beta prior on each theta, or learned")
+    batch: int = setting(1, "generations chosen at a time, before any of them is seen")
+    precision: float | None = setting(None, "stop early once the posterior SD is at most this")
+    replace: bool = setting(True, "false deals out the simulator's own generations, until they run out")
+
+    def __post_init__(self) -> None:
+        budgets = {
+            check_whole("a budget", each, 1, MOST_GENERATIONS) for each in np.ravel(self.budgets).tolist()
+        }
+        batch = check_whole("study.batch", self.batch, 1)
+        if not budgets or any(budget % batch for budget in budgets):
+            raise InputError(
+                f"study.budgets must list whole batches of {batch:,}, such as [{batch},{5 * batch}]"
+            )
+        checked = {
+            "threshold": None if self.threshold is None else check_threshold(self.threshold),
+            "budgets": tuple(sorted(budgets)),
+            "prior": check_prior(self.prior),
+            "batch": batch,
+            "precision": None
+            if self.precision is None
+            else check_number("study.precision", self.precision, 0),
+        }
+        for key, value in checked.items():
+            object.__setattr__(self, key, value)
+
+    def completed(self, simulator: Any) -> Any:
+        drawn = self._lacks(simulator, "clusters", "prompts", "sizes") and simulator.get("name") not in (
+            "fixed",
+            "recorded",
+        )
+        return {**simulator, "clusters": 10, "prompts": 10} if drawn else simulator
+
+    def check_simulator(self, name: str, several_models: bool) -> None:
+        """Any will do: of several models, the first is taken."""
+
+    def tasks(
+        self,
+        entries: Sequence[Entry],
+        targets: Sequence[Target],
+        averages: Sequence[Average],
+        levels: Sequence[float],
+    ) -> list[Task]:
+        if (targets, averages) != (["these_prompts"], ["micro"]):
+            raise InputError(
+                "the allocation study is about these_prompts, micro: leave out target and average"
+            )
+        if not all(isinstance(entry.method, Rule) for entry in entries):
+            raise InputError(
+                f"the allocation study takes no function of your own: choose from {', '.join(self.known)}"
+            )
+        keys = {
+            "quantity": "mean" if self.threshold is None else "count",
+            **vars(self),
+            "prior": prior_text(self.plan.prior),
+        }
+        keys = {key: value for key, value in keys.items() if key != "budgets" and value is not None}
+        return [
+            Task(entry, targets[0], averages[0], level, keys | {"budget": budget})
+            for entry, level, budget in itertools.product(entries, levels, self.budgets)
+        ]
+
+    @property
+    def plan(self) -> runs.Plan:
+        return runs.Plan(self.threshold, check_prior(self.prior), self.batch, self.precision)
+
+    def score(self, block: Block, task: Task) -> Scored:
+        parts = [each.scored(task) for each in block.shared("runs", lambda: self._runs(block))]
+        found = {name: np.concatenate([part[name] for part in parts])[: block.count] for name in parts[0]}
+        result = Interval(found.pop("estimate"), found.pop("low"), found.pop("high"))
+        tally = tallies.tally(result, found.pop("truth"), task.level)
+        return Scored(replace(tally, sums=tally.sums | tallies.named_sums(found)))
+
+    def _runs(self, block: Block) -> list["_Runs"]:
+        """Prompts are shuffled, since ties go by position."""
+        outcomes, thetas = block.outcomes, block.by_prompt("thetas") if self.replace else None
+        if thetas is None and (outcomes.successes % 1).any():
+            raise InputError("the simulator's scores are fractional: allocation needs successes and failures")
+        chances: Array = outcomes.scores if thetas is None else block.judged(thetas)
+        most = (outcomes.trials > 0) * MOST_GENERATIONS if self.replace else outcomes.trials
+        arrays = [
+            each[:, 0] if each.ndim == 3 else each
+            for each in (chances if thetas is None else thetas, chances, most)
+        ]
+        order = block.stream(key_of("order")).random(arrays[0].shape).argsort(axis=1)
+        truths, chances, most = (np.take_along_axis(each, order, axis=1) for each in arrays)
+        step = max(10, min(_RUNS, _CELLS // order.shape[1]))
+        parts = (slice(start, start + step) for start in range(0, block.count, step))
+        return [
+            _Runs(self, block, part.start, truths[part], runs.Source(chances[part], most[part], self.replace))
+            for part in parts
+        ]
+
+
+class _Runs:
+    """Some of a block's replications, under each rule that is asked for."""
+
+    def __init__(
+        self, study: Allocation, block: Block, start: int, thetas: Array, source: runs.Source
+    ) -> None:
+        self._plan, self._thetas, self._source, self._counted = study.plan, thetas, source, source.most > 0
+        self._truth = self._aimed_at(thetas)
+        self._judged = block.judged if study.replace else np.asarray
+        self._stream: Callable[[str], np.random.Generator] = lambda rule: block.stream(key_of(rule, start))
+        self._states = cache(
+            lambda rule: runs.run(rule, self._plan, source, study.budgets, self._stream(rule))
+        )
+        self._moments = cache(lambda rule, spent: self._plan.moments(self._posterior(rule, spent)))
+
+    def _aimed_at(self, thetas: Array) -> Floats:
+        if self._plan.threshold is None:
+            return ratio(dot(thetas, self._counted * 1.0), self._counted.sum(axis=1))
+        return np.asarray(((thetas > self._plan.threshold + 1e-12) & self._counted).sum(axis=1), dtype=float)
+
+    def _posterior(self, rule: str, spent: int) -> Thetas:
+        successes, trials = self._states(rule)[spent]
+        return Thetas(successes, trials, self._plan.prior, self._counted)
+
+    def scored(self, task: Task) -> dict[str, Array]:
+        rule, budget = task.entry.method.name, task.keys["budget"]
+        if rule == GreedyDecoding.name:
+            return self._decoded()
+        posterior, (successes, trials) = self._posterior(rule, budget), self._states(rule)[budget]
+        mean, variance = self._moments(rule, budget)
+        found = {
+            "truth": self._truth,
+            "estimate": mean,
+            "posterior_variance": variance,
+            "generations": trials.sum(axis=1),
+        }
+        if self._plan.threshold is None:
+            found["low"], found["high"] = posterior.mean().limits(task.level)
+        else:
+            pmf = posterior.count(self._plan.threshold)
+            found["low"], found["high"] = (
+                np.where(np.isnan(mean), np.nan, each) for each in count_limits(pmf, task.level)
+            )
+            found["true_count_probability"] = pmf[np.arange(len(pmf)), self._truth.astype(int)]
+        errors = (ratio(successes, trials) - self._thetas) * (trials > 0)
+        found["observed_bias"] = errors.sum(axis=1) / (trials > 0).sum(axis=1)
+        compared = rule != RoundRobin.name and self._plan.precision is None
+        return found | (self._savings(rule, budget) if compared else {})
+
+    def _savings(self, rule: str, budget: int) -> dict[str, Array]:
+        """Budgets below one generation for each prompt are left out, as every rule is the same there."""
+        least = self._counted.sum(axis=1).max() / 1.3
+        spent = [*(mark for mark in self._plan.marks(budget - 1) if mark >= least), budget]
+        ours, theirs = (
+            np.array([self._moments(name, each) for each in spent]) for name in (rule, RoundRobin.name)
+        )
+        errors = ((each[:, 0] - self._truth) ** 2 for each in (ours, theirs))
+        return {
+            "generations_saved": runs.saved(np.array(spent), ours[:, 1], theirs[:, 1]),
+            "generations_saved_by_error": runs.saved(np.array(spent), *errors),
+        }
+
+    def _decoded(self) -> dict[str, Array]:
+        """At a theta of ½ either outcome may be the likelier. The judge errs on that one answer."""
+        likelier = np.sign(self._thetas - 0.5) / 2 + 0.5
+        labels = self._stream(GreedyDecoding.name).random(likelier.shape) < self._judged(likelier)
+        estimate = self._aimed_at(labels)
+        found = dict.fromkeys(["estimate", "low", "high"], estimate) | {
+            "truth": self._truth,
+            "generations": self._counted.sum(axis=1),
+        }
+        return found | (
+            {} if self._plan.threshold is None else {"true_count_probability": estimate == self._truth}
+        )

@@ -23,10 +23,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import statsmodels.api as sm
-from scipy import special
+from scipy import special, stats
 from threadpoolctl import threadpool_limits
 
 import simkit
+from simkit.allocation.runs import Plan, Source
+from simkit.allocation.runs import run as run_rule
 from simkit.clustering.tree import Tree
 from simkit.clustering.vectors import unit_rows
 from simkit.estimators import quadrature
@@ -270,6 +272,43 @@ def clustering() -> Iterator[Row]:
     yield Row("peak MB for it", megabytes, 3000)
 
 
+def greedy_steps() -> Iterator[Row]:
+    runs, steps, few, threshold = 1000, 10_000, 2000, 0.95
+    thetas, rng = np.repeat([0.75, 1 - 1e-6], 50), np.random.default_rng(0)
+    source = Source(np.tile(thetas, (runs, 1)), np.full((runs, 100), steps))
+
+    def variance(a: Any, b: Any) -> Any:
+        below = stats.beta.cdf(threshold, a, b)
+        return below * (1 - below)
+
+    def loop() -> None:
+        a, b = np.full((2, 100), 0.5)
+        for _ in range(few):
+            chance = a / (a + b)
+            prompt = np.argmax(
+                variance(a, b) - chance * variance(a + 1, b) - (1 - chance) * variance(a, b + 1)
+            )
+            (a if rng.random() < thetas[prompt] else b)[prompt] += 1
+
+    times = best_times(
+        lambda: run_rule("greedy", Plan(threshold, (0.5, 0.5)), source, [steps], rng), loop, repeats=3
+    )
+    ours, theirs = np.divide(times, [runs * steps, few])
+    detail = f"{1e6 * ours:.2f} against {1e6 * theirs:.0f} µs a step"
+    yield Row("a loop with scipy.stats.beta / batched greedy", theirs / ours, 100, None, True, detail)
+
+
+def large_count() -> Iterator[Row]:
+    """Prompts have from 1 to 100 generations, so there are thousands of distinct results."""
+    rng = np.random.default_rng(0)
+    trials = rng.integers(1, 101, 100_000)
+    data = simkit.Outcomes([rng.binomial(trials, rng.beta(4, 0.4, len(trials)))], trials)
+    board = simkit.Leaderboard(data, ("model",), tuple(map(str, range(len(trials)))), None, (0,))
+    for prior in ("learned", (0.5, 0.5)):
+        (seconds,) = best_times(partial(simkit.estimate, board, threshold=0.95, prior=prior), repeats=1)
+        yield Row(f"seconds for estimate with a threshold at 100,000 prompts, prior {prior}", seconds, 10)
+
+
 def start_up() -> Iterator[Row]:
     (seconds,) = best_times(command("--help"))
     yield Row("seconds for simkit --help", seconds, 0.5)
@@ -286,6 +325,8 @@ BENCHMARKS = {
     "dependence": dependence_test,
     "posterior": exact_posterior,
     "clustering": clustering,
+    "greedy": greedy_steps,
+    "count": large_count,
     "help": start_up,
 }
 

@@ -10,10 +10,12 @@ from simkit._version import __version__
 
 if TYPE_CHECKING:
     from simkit._api import run_study
+    from simkit.analyses.allocate import allocate
     from simkit.analyses.cluster import cluster
     from simkit.analyses.compare import compare
     from simkit.analyses.estimate import estimate
     from simkit.analyses.rank import rank
+    from simkit.analyses.sampler import Sampler
     from simkit.data.errors import InputError
     from simkit.data.interval import Interval
     from simkit.data.leaderboard import Leaderboard
@@ -31,8 +33,10 @@ __all__ = [
     "Interval",
     "Leaderboard",
     "Outcomes",
+    "Sampler",
     "Truth",
     "__version__",
+    "allocate",
     "batched",
     "cluster",
     "compare",
@@ -54,6 +58,8 @@ _HOMES = {
     "Leaderboard": "data.leaderboard",
     "Outcomes": "data.outcomes",
     "Truth": "data.truth",
+    "Sampler": "analyses.sampler",
+    "allocate": "analyses.allocate",
     "batched": "studies.plugins",
     "cluster": "analyses.cluster",
     "compare": "analyses.compare",

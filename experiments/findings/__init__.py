@@ -1,3 +1,3 @@
 """A module and a page template for each report. A module has `PARTS`, and `figure(table)`."""
 
-NAMES = ("clustering",)
+NAMES = ("generations", "clustering")

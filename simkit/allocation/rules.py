@@ -106,13 +106,14 @@ class Allocator:
         before = np.zeros_like(self.trials) if pending is None else pending
         chosen, draws = before.copy(), min(size, _REDRAWS) if self._rule == "thompson" else 1
         for part in np.diff(np.linspace(0, size, draws + 1).round().astype(int)):
-            chosen += self._best(int(part), self._luck(rng), chosen)
+            chosen += self._best(int(part), self._luck(rng), chosen) if part else 0
         return np.asarray(chosen - before)
 
     def _best(self, size: int, luck: Floats, pending: Array) -> Array:
         """Every prompt bids for its next generation, and bids again while its last bid is among the best.
 
-        A prompt that has won many bids for several at once, so a batch of any size takes few rounds.
+        A prompt that has won many bids for several at once, falling as its last bids did, so a batch of any
+        size takes few rounds.
         """
         runs, prompts = pending.shape
         bids, waiting = self._priorities.copy(), np.nonzero(pending)
@@ -120,17 +121,21 @@ class Allocator:
         bids += luck
         best, owners = np.full((runs, size), -np.inf), np.zeros((runs, size), dtype=np.intp)
         won, step, room = 0, 1, self._most - self.trials - pending
+        falls = np.zeros(bids.shape)
         while (bidders := np.flatnonzero((bids > -np.inf).any(axis=0))).size:
             allowed = won + np.arange(step) < room[:, bidders, None]
-            offered = np.where(allowed, bids[:, bidders, None], -np.inf).reshape(runs, -1)
+            offered = np.where(
+                allowed, bids[:, bidders, None] - falls[:, bidders, None] * np.arange(step), -np.inf
+            ).reshape(runs, -1)
             values = np.hstack([best, offered])
             names = np.hstack([owners, np.broadcast_to(np.repeat(bidders, step), offered.shape)])
             kept = np.argpartition(-values, size - 1, axis=1)[:, :size]
             best, owners = (np.take_along_axis(each, kept, axis=1) for each in (values, names))
             won += step
-            step, cells = max(1, won // 8), np.nonzero(bids > best.min(axis=1, keepdims=True))
+            cells = np.nonzero(bids > best.min(axis=1, keepdims=True))
             again = np.minimum(self._priority(cells, pending[cells] + won) + luck[cells], bids[cells] - 1e-9)
-            bids = np.full(bids.shape, -np.inf)
+            falls[cells] = np.minimum(bids[cells] - again, _FIRST) / step
+            step, bids = max(1, won // 8), np.full(bids.shape, -np.inf)
             bids[cells] = again
         places = (owners + prompts * np.arange(runs)[:, None])[best > -np.inf]
         return np.bincount(places, minlength=runs * prompts).reshape(runs, prompts)

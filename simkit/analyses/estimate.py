@@ -7,30 +7,41 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from simkit.allocation.rules import check_threshold
+from simkit.analyses import behaviour
 from simkit.analyses.tables import Tables
 from simkit.data.arrays import Seed, ratio
-from simkit.data.errors import counted, listed
+from simkit.data.errors import InputError, counted, listed
 from simkit.data.interval import Interval
 from simkit.data.leaderboard import Leaderboard, check_board
 from simkit.data.outcomes import Outcomes
 from simkit.data.targets import TARGETS, Average, Target, check_question, serves
-from simkit.estimators.base import served
+from simkit.estimators.base import Method, served
+from simkit.estimators.beta import BetaBinomial, BetaPooled
 from simkit.estimators.clustered import cr2_variance
 from simkit.estimators.independent import clt_variance
 from simkit.estimators.registry import interval
+from simkit.estimators.theta_prior import ThetaPrior, check_prior
 from simkit.studies.entries import Methods, labelled_methods
 
 
 @dataclass(frozen=True, eq=False)
 class Estimates(Tables):
     """`scores` has a row for each model and method, best model first. `targets` has the default
-    method's interval under each of the three targets. `notes` says what to bear in mind."""
+    method's interval under each of the three targets. `notes` says what to bear in mind. The other tables are
+    None unless a threshold or pass_k asks for them; docs/generations.md describes their columns."""
 
     scores: pd.DataFrame
     targets: pd.DataFrame
     notes: tuple[str, ...]
     labelled: bool
     """Whether the prompts had cluster labels."""
+    threshold: pd.DataFrame | None = None
+    counts: pd.DataFrame | None = None
+    posteriors: pd.DataFrame | None = None
+    quantiles: pd.DataFrame | None = None
+    prompts: pd.DataFrame | None = None
+    passes: pd.DataFrame | None = None
 
 
 def estimate(
@@ -40,18 +51,37 @@ def estimate(
     target: Target = "new_clusters",
     average: Average = "micro",
     confidence_level: float = 0.95,
+    threshold: float | None = None,
+    prior: ThetaPrior | None = None,
+    pass_k: int | Sequence[int] | None = None,
     rng: Seed = 0,
 ) -> Estimates:
     """An interval for each model's score, on the prompts that it has results for.
 
     `method` is a name or an estimator, a list of them, or a mapping from labels to them. With a
     whole number as `rng`, a model's interval does not depend on which other models are present.
+
+    `threshold` adds the posteriors of the count of prompts whose theta is above it, of the mean theta, of
+    the lowest and of each prompt's; and pass@k and pass^k, which `pass_k` alone adds too. `prior` is (a, b)
+    or "learned", which is the default for those posteriors. It also serves a Beta method given by name.
     """
     check_board(board)
-    methods = labelled_methods(method)
+    prior = None if prior is None else check_prior(prior)
+    threshold = None if threshold is None else check_threshold(threshold)
+    methods = _with_prior(labelled_methods(method), prior, threshold is not None)
+    ks = None if pass_k is None else behaviour.check_ks(pass_k)
     asked = check_question(target, average, confidence_level)
     scores, targets = [], []
-    for index in np.argsort(-board.outcomes.mean(average), kind="stable"):
+    order = np.argsort(-board.outcomes.mean(average), kind="stable")
+    scored, more_tables = [int(index) for index in order if board.outcomes.trials[index].any()], {}
+    if threshold is not None or ks:
+        board.check_whole_successes(scored)
+        if threshold is not None:
+            more_tables = behaviour.threshold_tables(
+                board, scored, threshold, prior or "learned", confidence_level
+            )
+        more_tables["passes"] = behaviour.passes_table(board, scored, ks, asked)
+    for index in order:
         model, data = board.models[index], board.outcomes[index].without_absent()
         design = _design(data, average) | {"missing": board.missing[index]}
         for label, estimator in methods.items():
@@ -65,8 +95,22 @@ def estimate(
             targets.append(interval_row(model, "robust", interval(data, **other), other, {}))
     table = pd.DataFrame(scores)
     notes = [*board.notes, *_coverage_notes(board, average), *method_notes(table)]
+    notes += [*behaviour.behaviour_notes(more_tables), *behaviour.adaptive_notes(board)]
     others = pd.DataFrame(targets).drop(columns=["df", "warning"])
-    return Estimates(table, others, tuple(notes), board.clusters is not None)
+    return Estimates(table, others, tuple(notes), board.clusters is not None, **more_tables)
+
+
+def _with_prior(methods: dict[str, Method], prior: ThetaPrior | None, used: bool) -> dict[str, Method]:
+    """A Beta method that has no prior of its own takes this one."""
+    if prior is None:
+        return methods
+    takers: list[Any] = [BetaBinomial(), *([] if prior == "learned" else [BetaPooled()])]
+    changed = {
+        label: type(taker)(prior) for label, each in methods.items() for taker in takers if each == taker
+    }
+    if not (changed or used):
+        raise InputError("the prior would have no effect: add a threshold, or the method beta_binomial")
+    return methods | changed
 
 
 def interval_row(

@@ -8,6 +8,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from simkit.analyses.allocate import allocate
 from simkit.analyses.cluster import cluster
 from simkit.analyses.compare import compare
 from simkit.analyses.estimate import estimate
@@ -18,6 +19,7 @@ from simkit.data.files import make_folder, user_path
 from simkit.data.leaderboard import Leaderboard
 from simkit.data.targets import check_question
 from simkit.readers.tidy import read
+from simkit.report import allocate as allocate_report
 from simkit.report import cluster as cluster_report
 from simkit.report import compare as compare_report
 from simkit.report import estimate as estimate_report
@@ -28,8 +30,18 @@ from simkit.studies.entries import labelled_methods
 
 def estimate_command(args: Namespace) -> int:
     names = [name.strip() for given in args.method or ["robust"] for name in given.split(",") if name.strip()]
-    methods, asked = labelled_methods(names), _question(args)
-    return _finish(args, estimate(_board(args), methods, **asked), estimate_report)
+    options: dict[str, Any] = _options(args, estimate) | {"method": labelled_methods(names)}
+    return _finish(args, estimate(_board(args), **options), estimate_report)
+
+
+def allocate_command(args: Namespace) -> int:
+    if (args.target, args.average) != ("these_prompts", "micro"):
+        raise InputError("allocate is about these_prompts, micro: leave out --target and --average")
+    options = {
+        key: value for key, value in _options(args, allocate).items() if key not in ("target", "average")
+    }
+    args.cluster = "none"
+    return _finish(args, allocate(_board(args), **options), allocate_report)
 
 
 def compare_command(args: Namespace) -> int:

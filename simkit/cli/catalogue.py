@@ -3,6 +3,7 @@
 import dataclasses
 import json
 from argparse import Namespace
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,6 @@ from simkit.ranking import schemes
 from simkit.report import terminal
 from simkit.report.page import Block, Heading, Table
 from simkit.simulators.base import Simulator
-from simkit.simulators.leaderboard import ManyModels
 from simkit.simulators.populations import Population
 from simkit.simulators.registry import SIMULATORS
 from simkit.studies.baselines import BASELINES
@@ -26,7 +26,7 @@ def list_command(args: Namespace) -> int:
     methods = [[name, kind.built_for or "any", kind.__doc__ or ""] for name, kind in METHODS.items()]
     methods += [[name, "", about] for name, about in _files(own, "methods")]
     methods.append(["bhm_esc_paper", "new_prompts", "In studies, bhm_esc with preset=paper."])
-    simulators = [[name, kind.__doc__ or ""] for name, kind in SIMULATORS.items()] + _files(own, "simulator")
+    simulators = _described(SIMULATORS) + _files(own, "simulator")
     groups = {"study": "coverage", "simulator": "the study's", "methods": "the study's"}
     differences = [[name, kind.built_for or "any", kind.__doc__ or ""] for name, kind in DIFFERENCES.items()]
     studies = [
@@ -43,14 +43,18 @@ def list_command(args: Namespace) -> int:
         "Simulators: simulator=NAME": (["simulator", "what it draws"], simulators),
         "Simulator keys: simulator.KEY=VALUE": (keys, _keys(Simulator)),
         "More keys of beta, logit_normal and two_point": (keys, _keys(Population)[shared:]),
-        "More keys of fixed": (keys, _keys(SIMULATORS["fixed"])[shared:]),
-        "More keys of leaderboard": (keys, _keys(ManyModels)[shared:]),
+        **{
+            f"More keys of {name}": (keys, _keys(SIMULATORS[name])[shared:])
+            for name in ("fixed", "leaderboard", "recorded")
+        },
         "Studies: study=NAME": (["study", "what it measures"], studies),
         "Keys of ranking: study.KEY=VALUE": (keys, _keys(STUDIES["ranking"])),
+        "Keys of allocation: study.KEY=VALUE": (keys, _keys(STUDIES["allocation"])),
+        "Methods of allocation": (["method", "what it is"], _described(STUDIES["allocation"].known)),
         "Weighting schemes": (["scheme", "weights"], [list(pair) for pair in schemes.MEANINGS.items()]),
         "Baselines of clustering, with the first three keys of bhm_esc": (
             ["method", "what it is"],
-            [[name, kind.__doc__ or ""] for name, kind in BASELINES.items()],
+            _described(BASELINES),
         ),
         "Experiments: experiment=NAME": (
             ["experiment", "what it sweeps"],
@@ -63,6 +67,10 @@ def list_command(args: Namespace) -> int:
         blocks += [Heading(title), Table(header, rows, range(len(header)))]
     terminal.show(blocks, wrap=True)
     return 0
+
+
+def _described(kinds: Mapping[str, type[Any]]) -> list[list[str]]:
+    return [[name, kind.__doc__ or ""] for name, kind in kinds.items()]
 
 
 def _keys(kind: Any, prefix: str = "", defaults: dict[str, str] | None = None) -> list[list[str]]:

@@ -14,7 +14,7 @@ from hydra import version
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.utils import create_config_search_path
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override
+from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.core.utils import JobRuntime, setup_globals
 from hydra.errors import HydraException
 from hydra.types import RunMode
@@ -27,6 +27,7 @@ from simkit.data.files import user_path
 from simkit.studies.jobs import MOST_SCENARIOS, check_grid_size
 
 GROUPS = ("study", "simulator", "methods", "experiment")
+_AS_TYPED = ("simulator.file", "simulator.model")
 _EXTRAS = {"joblib": "parallel", "submitit_local": "slurm", "submitit_slurm": "slurm"}
 
 
@@ -69,9 +70,13 @@ def _one_line(what: str) -> Iterator[None]:
 
 
 def parse_override(word: str) -> Override:
+    """A path or a name is taken as typed if Hydra's grammar rejects it."""
     try:
         return OverridesParser.create().parse_override(word)
     except HydraException:
+        key, _, value = word.partition("=")
+        if key in _AS_TYPED and not value.startswith(("'", '"')):
+            return parse_override(f"{key}={QuotedString(value, Quote.single).with_quotes()}")
         mend = "write KEY=VALUE without spaces, and a list as 'KEY=[a,b]'"
         raise InputError(f"{word!r} is not an override that Hydra reads: {mend}") from None
 

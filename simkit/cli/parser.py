@@ -57,7 +57,34 @@ def _estimate(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--method", action="append", metavar="M,...", help="default robust; `simkit list` shows them all"
     )
+    add = parser.add_argument_group("repeated generations").add_argument
+    add(
+        "--threshold",
+        type=float,
+        metavar="X",
+        help="how many prompts succeed more often than this, such as 0.95",
+    )
+    add("--prior", metavar="A,B|learned", help="the Beta prior on each prompt's theta (default learned)")
+    add("--pass-k", type=_whole_numbers, metavar="K,...", help="pass@k and pass^k for these k")
     _shared_flags(parser)
+
+
+def _whole_numbers(text: str) -> list[int]:
+    try:
+        return [int(part) for part in text.split(",")]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a list of whole numbers, such as 1,5") from None
+
+
+def _allocate(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--budget", type=int, required=True, metavar="N", help="further generations for each model")
+    add("--threshold", type=float, metavar="X", help="aim at the count of prompts above it, not the mean")
+    add("--rule", metavar="NAME", help="greedy (default), thompson or round_robin")
+    add("--prior", metavar="A,B|learned", help="the Beta prior on each prompt's theta (default 0.5,0.5)")
+    add("--precision", type=float, metavar="SD", help="give nothing once the posterior SD is at most this")
+    add("--max-generations", type=int, metavar="N", help="the most for one prompt, those so far included")
+    _shared_flags(parser, "these_prompts")
 
 
 def _compare(parser: argparse.ArgumentParser) -> None:
@@ -125,7 +152,7 @@ def _shared_flags(
     parser.add_argument("files", nargs="+", metavar="FILE", help="tidy CSV, gzipped or not")
     add = parser.add_argument_group("reading").add_argument
     add("--model", action="append", metavar="NAME", help="keep only this model; repeatable")
-    add("--prompts", metavar="FILE", help="a table of labels and text, joined on prompt_id")
+    add("--prompts", metavar="FILE", help="a table by prompt_id: labels, text, prompts not yet run")
     add("--cluster", metavar="COLUMN", help="the labels' column in either file (default cluster), or none")
     add("--missing", default="drop", choices=["drop", "zero"], help="for rows with no score (default drop)")
     add = parser.add_argument_group("the question").add_argument
@@ -190,6 +217,7 @@ COMMANDS = {
         (
             "simkit estimate results.csv    # columns: model,prompt_id,cluster,score",
             "simkit estimate results.csv --method clt,robust --cluster subject --out report",
+            "simkit estimate refusals.csv --threshold 0.95",
         ),
     ),
     "compare": Command(
@@ -219,6 +247,13 @@ COMMANDS = {
             "simkit cluster results.csv --prompts prompts.csv --embedder minilm --out found",
             "simkit estimate results.csv --prompts found/assignments.csv",
         ),
+    ),
+    "allocate": Command(
+        "your results",
+        "analysis",
+        "which prompts to run next, and how often",
+        _allocate,
+        ("simkit allocate results.csv --budget 200 --threshold 0.95 --prompts all_prompts.csv --out next",),
     ),
 }
 

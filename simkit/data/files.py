@@ -2,12 +2,19 @@
 
 import contextlib
 import os
+import re
 import uuid
 from pathlib import Path
 
 from simkit.data.errors import InputError
 
 PARTIAL = ".partial"
+_FORMULA = re.compile(r"(?!-\d+(\.\d+)?$)\s*[=+\-@]|[\t\r]")
+
+
+def as_text(cell: str) -> str:
+    """A CSV cell that a spreadsheet would run as a formula gets a leading apostrophe."""
+    return f"'{cell}" if _FORMULA.match(cell) else cell
 
 
 def user_path(path: str | os.PathLike[str]) -> Path:

@@ -52,10 +52,12 @@ class ScoreMixture:
         places = np.clip((np.asarray(score)[..., None] - self._shift) / self._scale, 0, 1)
         return np.asarray((self.chances * special.betainc(self._a, self._b, places)).sum(axis=-1))
 
-    def quantile(self, chance: float) -> Floats:
+    def quantile(self, chance: Floats | float) -> Floats:
         """For several parts by bisection, from the range that Cantelli's inequality leaves."""
         if self._a.shape[-1] == 1:
-            found = self._shift + self._scale * special.betaincinv(self._a, self._b, chance)
+            found = self._shift + self._scale * special.betaincinv(
+                self._a, self._b, np.asarray(chance)[..., None]
+            )
             return np.asarray(np.clip(found[..., 0], 0, 1))
         sd = np.sqrt(self.variance)
         low = np.maximum(self.mean - sd * np.sqrt(1 / chance - 1), 0)
@@ -66,7 +68,7 @@ class ScoreMixture:
         return self.quantile((1 - level) / 2), self.quantile((1 + level) / 2)
 
 
-def bisected(cdf: Callable[[Floats], Floats], chance: float, low: Floats, high: Floats) -> Floats:
+def bisected(cdf: Callable[[Floats], Floats], chance: Floats | float, low: Floats, high: Floats) -> Floats:
     """Where each rising function reaches `chance`, to 10⁻⁷ of the range."""
     for _ in range(22):
         middle = (low + high) / 2

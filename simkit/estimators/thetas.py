@@ -16,6 +16,7 @@ from simkit.estimators.poisson_binomial import mixed_pmf
 from simkit.estimators.theta_prior import Betas, ThetaPrior
 
 PARTS = 128
+_REACH = 30.0  # in logits; a theta beyond it is given as 0 or 1
 
 
 class Thetas:
@@ -54,8 +55,8 @@ class Thetas:
         mixed = cumulants(*dot(raw_moments(mean - centre[:, None], variance, third), self.prior.weights))
         return ScoreMixture(np.ones(1), centre[:, None], *mixed[1:, :, None])
 
-    def _above(self, theta: Floats | float) -> Floats:
-        return np.asarray(special.betaincc(self._a, self._b, theta))
+    def _above(self, threshold: float) -> Floats:
+        return np.asarray(special.betainc(self._b, self._a, 1 - threshold))
 
     def count(self, threshold: float) -> Floats:
         """W_>ν: (benchmarks, prompts + 1) probabilities of each count of thetas above the threshold."""
@@ -67,13 +68,25 @@ class Thetas:
         mean = dot(weights, means)
         return mean, dot(weights, dot(above * (1 - above), repeats) + (means - mean[:, None]) ** 2)
 
-    def minimum_cdf(self, theta: Floats) -> Floats:
-        """W_min: the chance that the lowest theta is at most this, for each benchmark."""
-        logs = special.xlogy(self.results.repeats[:, None], self._above(theta[:, None, None]))
-        return -dot(self.prior.weights, np.expm1(logs.sum(axis=-1)))
+    def minimum_quantiles(self, chances: Floats) -> Floats:
+        """Of W_min, whose CDF is 1 - Π(1 - F_i), in the first benchmark.
 
-    def minimum_quantile(self, chance: float) -> Floats:
-        return _quantile(self.minimum_cdf, chance, self._a.shape[:1])
+        The CDF is tabulated between its far quantiles, and is nearly straight there as log(-log(1 - F)).
+        """
+
+        def cdf(thetas: Floats) -> Floats:
+            logs = special.xlog1py(
+                self.results.repeats[0], -special.betainc(self._a[0], self._b[0], thetas[:, None, None])
+            )
+            return np.asarray(-np.expm1(logs.sum(axis=-1)) @ self.prior.weights[0])
+
+        low, high = _logit_quantile(cdf, np.array([chances.min() / 2, (1 + chances.max()) / 2]), (2,))
+        logits = np.sinh(np.linspace(np.arcsinh(low), np.arcsinh(high), 60))
+        wanted, known = [
+            np.log(-np.log1p(-np.clip(each, 1e-15, 1 - 1e-15)))
+            for each in (chances, cdf(special.expit(logits)))
+        ]
+        return _theta(np.interp(wanted, known, logits))
 
     def each_mean(self) -> Floats:
         """(benchmarks, prompts), as are the next two."""
@@ -89,16 +102,21 @@ class Thetas:
         def cdf(theta: Floats) -> Floats:
             return self._mixed(special.betainc(self._a, self._b, theta[:, None]))
 
-        return self.results.layout.spread(_quantile(cdf, chance, self.results.trials.shape))
+        return self.results.layout.spread(_theta(_logit_quantile(cdf, chance, self.results.trials.shape)))
 
     def _mixed(self, values: Floats) -> Floats:
         return dot(values.swapaxes(1, 2), self.prior.weights[:, None])
 
 
-def _quantile(cdf: Callable[[Floats], Floats], chance: float, shape: tuple[int, ...]) -> Floats:
-    """Found on the logit scale, since a theta may lie very near 0 or 1. Within 1e-13 of either it is that."""
-    logits = bisected(lambda x: cdf(special.expit(x)), chance, np.full(shape, -30.0), np.full(shape, 30.0))
-    return np.where(np.abs(logits) > 29.9, logits > 0, special.expit(logits))
+def _logit_quantile(
+    cdf: Callable[[Floats], Floats], chance: Floats | float, shape: tuple[int, ...]
+) -> Floats:
+    """On the logit scale, since a theta may lie very near 0 or 1."""
+    return bisected(lambda x: cdf(special.expit(x)), chance, np.full(shape, -_REACH), np.full(shape, _REACH))
+
+
+def _theta(logits: Floats) -> Floats:
+    return np.where(np.abs(logits) > _REACH - 0.1, logits > 0, special.expit(logits))
 
 
 def count_limits(pmf: Floats, level: float) -> tuple[Array, Array]:

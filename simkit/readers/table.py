@@ -189,7 +189,7 @@ def _find_header(path: Path, text: bytes, key: str, example: str) -> tuple[str, 
     for skipped, line in enumerate(itertools.islice(_lines(text), _HEADER_WITHIN)):
         for delimiter in _DELIMITERS:
             cells = next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True), [])
-            if len(cells) > 1 and _normal(key) in map(_normal, cells):
+            if _normal(key) in map(_normal, cells) and (len(cells) > 1 or not skipped):
                 return delimiter, skipped, offset, cells
             widest = cells if len(cells) > len(widest) else widest
         offset += len(line.encode())

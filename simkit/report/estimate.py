@@ -9,7 +9,7 @@ from scipy import special
 from simkit.analyses.estimate import Estimates, off_target
 from simkit.data.errors import listed
 from simkit.data.targets import MEANINGS
-from simkit.report import output
+from simkit.report import behaviour, output
 from simkit.report.page import Block, Heading, Table, Text, number, percent, population
 
 _CHOOSE = {
@@ -21,7 +21,13 @@ _CHOOSE = {
 
 def summary(estimates: Estimates) -> list[Block]:
     """For the terminal."""
-    return [Heading(title(estimates)), _scores(estimates.scores), *_meaning(estimates), *_targets(estimates)]
+    return [
+        Heading(title(estimates)),
+        _scores(estimates.scores),
+        *_meaning(estimates),
+        *_targets(estimates),
+        *behaviour.blocks(estimates, page=False),
+    ]
 
 
 def write_report(folder: Path, estimates: Estimates, command: str) -> None:
@@ -36,8 +42,11 @@ def write_report(folder: Path, estimates: Estimates, command: str) -> None:
         *forest_pictures(estimates.scores.assign(series=series), title(estimates), "design_effect", 1),
         _scores(estimates.scores),
         *_targets(estimates),
+        *behaviour.blocks(estimates, page=True),
     ]
-    output.write_analysis(folder, "Scores and their intervals", estimates, blocks, command, r"forest(-\d+)?")
+    output.write_analysis(
+        folder, "Scores and their intervals", estimates, blocks, command, r"(forest|posteriors)(-\d+)?"
+    )
 
 
 def title(estimates: Estimates) -> str:

@@ -11,17 +11,14 @@ import pandas as pd
 
 from simkit._version import __version__
 from simkit.analyses.tables import Tables
-from simkit.data.files import write_atomically
+from simkit.data.files import as_text, write_atomically
 from simkit.report.page import Block, Heading, Picture, Text, printable
-
-_FORMULA = re.compile(r"(?!-\d+(\.\d+)?$)\s*[=+\-@]|[\t\r]")
 
 
 def csv_text(table: pd.DataFrame) -> str:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     safe = table.copy()
     for name in table.select_dtypes(exclude=["number", "bool"]):
-        risky = {v: f"'{v}" for v in table[name].unique() if isinstance(v, str) and _FORMULA.match(v)}
+        risky = {v: as_text(v) for v in table[name].unique() if isinstance(v, str) and as_text(v) != v}
         if risky:
             safe[name] = table[name].replace(risky)
     return safe.to_csv(index=False, lineterminator="\r\n")

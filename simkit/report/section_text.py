@@ -4,6 +4,7 @@ import pandas as pd
 
 from simkit.data.errors import counted, listed
 from simkit.data.targets import MEANINGS
+from simkit.report.budgets import budget_blocks
 from simkit.report.page import Block, Heading, Table, Text, amount, percent, share
 from simkit.report.sections import SHORT_BY, Section, pooled, settings_text
 from simkit.studies.tallies import is_share
@@ -20,7 +21,12 @@ def overview(section: Section) -> list[Block]:
     design += f"Swept: {'; '.join(varied)}. " if varied else ""
     design += f"Fixed: {settings_text(section.fixed)}. " if section.fixed else ""
     subject = {"comparison": "the first model's lead over the second", "ranking": "the ranking"}
-    if section.kind != "null":
+    if section.study == "allocation":
+        aims = {"count": "the count of prompts whose theta is above the threshold", "mean": "the mean theta"}
+        design += f"The truth is {' or '.join(aims[each] for each in section.rows['quantity'].unique())}. "
+        if set(section.rows["simulator"]) != {"recorded"}:
+            design += "The benchmarks are synthetic."
+    elif section.kind != "null":
         design += (
             f"The truth is {subject.get(section.study, 'the score')} on {MEANINGS[section.target]}; "
             f"{MEANINGS[section.average]}."
@@ -30,6 +36,13 @@ def overview(section: Section) -> list[Block]:
         return [*blocks, _means(section, "scheme", _SCHEME_MEASURES)]
     if section.kind == "null":
         return [*blocks, *_rejections(section)]
+    if section.study == "allocation":
+        rules = section.of_intervals
+        return [
+            *blocks,
+            *budget_blocks(section),
+            *([Text(_verdict(rules), strong=True)] if len(rules.rows) else []),
+        ]
     if section.study == "ranking":
         blocks.append(
             Text("Coverage is the share of replications in which every interval holds its model's true rank.")
@@ -44,7 +57,7 @@ def overview(section: Section) -> list[Block]:
 
 
 def _cell(measure: str, value: float, error: float) -> str:
-    if measure.startswith(("elpd", "count")):
+    if measure.startswith(("elpd", "count", "generations")):
         return amount(value, error, 1)
     return share(value, error) if is_share(measure) else amount(value, error)
 

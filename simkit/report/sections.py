@@ -1,7 +1,7 @@
 """A study's results, arranged for reading: one section for each target, average and level."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,16 @@ import pandas as pd
 from simkit.data.targets import AVERAGES, TARGETS
 from simkit.report.page import percent
 from simkit.simulators.base import Simulator
+from simkit.studies.allocation import GreedyDecoding
 from simkit.studies.results import Findings
 
+_INTERVALS = {
+    "comparison": "intervals of a difference",
+    "ranking": "rank intervals",
+    "allocation": "posterior intervals",
+}
 _KINDS = ("scheme", "null")
+_STUDY_KEYS = ("quantity", "threshold", "prior", "batch", "precision", "replace", "budget")  # of allocation
 SHORT_BY = 3  # Monte Carlo SEs below the nominal level, beyond which a method is said to fall short
 
 
@@ -37,10 +44,13 @@ class Section:
             return f"Dependence tests at the {percent(1 - self.level)} level"
         if self.kind == "scheme":
             return f"Weighting schemes against the true ranks for {self.target}, {self.average} average"
-        what = {"comparison": "intervals of a difference", "ranking": "rank intervals"}.get(
-            self.study, "intervals"
-        )
+        what = _INTERVALS.get(self.study, "intervals")
         return f"{percent(self.level)} {what} for {self.target}, {self.average} average"
+
+    @property
+    def of_intervals(self) -> "Section":
+        """Without the method that only gives a point."""
+        return replace(self, rows=self.rows[self.rows["name"] != GreedyDecoding.name])
 
     def has(self, measure: str) -> bool:
         return measure in self.rows and bool(self.rows[measure].notna().any())
@@ -55,7 +65,8 @@ class Section:
 
     @property
     def scenarios(self) -> int:
-        return int(self.rows["scenario"].nunique())
+        budgets = self.rows["budget"].nunique() if "budget" in self.swept else 1
+        return -(-int(self.rows["scenario"].nunique()) // int(budgets))
 
     def by_series(self) -> Iterator[tuple[str, pd.DataFrame]]:
         return ((str(name), rows) for name, rows in self.rows.groupby("series", sort=False))
@@ -77,6 +88,12 @@ def sections(findings: Findings) -> list[Section]:
     rows["method"] = [
         row[row["kind"]] if row["kind"] in _KINDS else row["method"] for row in rows.to_dict("records")
     ]
+    names = {
+        task["method"]["label"]: task["method"]["name"]
+        for run in findings.runs
+        for task in run["tasks"].values()
+    }
+    rows["name"] = rows["method"].map(names)
     rows = rows[findings.current].filter(regex=r"^(?!.+\.version$)")
     variants = [column for column in rows if str(column).startswith("methods.")]
     rows["series"] = [_series(row) for row in rows[["method", *variants]].to_dict("records")]
@@ -99,6 +116,7 @@ def sections(findings: Findings) -> list[Section]:
 
 def _section(study: str, rows: pd.DataFrame) -> Section:
     columns = [str(column) for column in rows if str(column).split(".")[0] == "simulator"]
+    columns += [key for key in _STUDY_KEYS if key in rows]
     swept = [column for column in columns if rows[column].nunique(dropna=False) > 1]
     for given, implied in (
         ("simulator.sizes", "simulator.clusters"),
@@ -111,6 +129,10 @@ def _section(study: str, rows: pd.DataFrame) -> Section:
     for field in fields(Simulator):  # settings that are switched off go without saying
         if field.name != "generations" and fixed.get(f"simulator.{field.name}", field) == field.default:
             del fixed[f"simulator.{field.name}"]
+    if fixed.get("replace") and study == "allocation":  # it draws its own generations
+        fixed = {
+            key: value for key, value in fixed.items() if key not in ("replace", "simulator.generations")
+        }
     names = [settings_text(row) for row in rows[swept].to_dict("records")] if swept else ""
     asked = first["target"], first["average"], float(first["confidence_level"])
     return Section(study, first["kind"], *asked, rows.assign(scenario=names), swept, fixed)

@@ -13,6 +13,7 @@ from simkit.report.page import Block, Heading, Table, Text
 from simkit.report.section_text import MOST_ROWS, every_scenario, overview
 from simkit.report.sections import SHORT_BY, Section, sections
 from simkit.simulators.registry import SIMULATORS
+from simkit.studies.jobs import is_listed
 from simkit.studies.registry import STUDIES
 from simkit.studies.results import Findings
 
@@ -21,6 +22,7 @@ _TITLES = {
     "comparison": "Which tests of a difference hold?",
     "ranking": "Which rankings hold?",
     "clustering": "When does finding clusters help?",
+    "allocation": "Where should the generations go?",
 }
 _GLOSSARY = (
     ("coverage", "The share of replications whose interval holds the truth. A failure counts as a miss."),
@@ -41,10 +43,21 @@ _GLOSSARY = (
     ),
     ("elpd", "The log chance given to the held-out generations, summed over prompts. Higher is better."),
     ("gain", "How much better than one_cluster with the same priors, on the same data: what clusters add."),
+    ("budget", "Generations in all, over the whole benchmark."),
+    ("true count probability", "The posterior's probability of exactly the true count."),
+    (
+        "generations saved",
+        "How many fewer than round robin reach the same mean posterior variance; by error, the same mean "
+        "squared error.",
+    ),
+    ("observed bias", "Of the plain mean of the prompts' shares of successes, which adaptive rules distort."),
     ("icc", "The correlation between two prompts of one cluster; at 0, clusters do not matter."),
 )
 _ONLY_IN = {"top wrong": "ranking", "rank shift": "ranking", "icc": "coverage"}
 _ONLY_IN |= dict.fromkeys(["count", "adjusted rand", "mae", "elpd", "gain"], "clustering")
+_ONLY_IN |= dict.fromkeys(
+    ["budget", "true count probability", "generations saved", "observed bias"], "allocation"
+)
 
 
 def summary(findings: Findings) -> list[Block]:
@@ -84,7 +97,7 @@ def write_report(folder: Path, findings: Findings) -> None:
         folder,
         _TITLES[findings.study],
         blocks,
-        r"(coverage|zip|rejections|schemes|dependence|recovery|prediction)-\w+-m[ia]cro-[\d_-]+",
+        r"(coverage|zip|rejections|schemes|dependence|recovery|prediction|error|count|savings)-\w+-m[ia]cro-[\d_-]+",
     )
 
 
@@ -110,6 +123,23 @@ def _pictures(section: Section, findings: Findings, looks: dict[str, Any]) -> li
         ],
         "prediction": [Measure("theta_mae", "error against true theta"), Measure("mae", "held-out MAE")],
     }
+    if section.study == "allocation":
+        section = section.of_intervals
+        figures = {
+            "error": [
+                Measure("rmse", "root mean squared error"),
+                Measure("posterior_variance", "posterior variance"),
+            ],
+            "count": [
+                Measure("true_count_probability", "probability of the true count"),
+                Measure("bias", "bias"),
+            ],
+            "savings": [
+                Measure("generations_saved", "generations saved, by variance"),
+                Measure("generations_saved_by_error", "saved, by squared error"),
+            ],
+            "coverage": figures["coverage"],
+        }
     pictures: list[Block] = [
         picture
         for name, measures in figures.items()
@@ -117,7 +147,9 @@ def _pictures(section: Section, findings: Findings, looks: dict[str, Any]) -> li
         for picture in sweep_pictures(section, looks, name, measures)
     ]
     return (
-        [*pictures, zip_picture(section, findings.samples, looks)] if section.has("miss_above") else pictures
+        [*pictures, zip_picture(section, findings.samples, looks)]
+        if section.has("miss_above") and section.study != "allocation"
+        else pictures
     )
 
 
@@ -144,7 +176,7 @@ def _missing(missing: pd.DataFrame, most: int) -> list[Block]:
 
 def _simulators(findings: Findings) -> list[Block]:
     names = [name for name in findings.results["simulator"].unique() if name in SIMULATORS]
-    if not names:
+    if not set(names) - {"recorded"}:
         return []
     keys = [[field.name, field.metadata["meaning"]] for field in dataclasses.fields(SIMULATORS[names[0]])]
     return [
@@ -168,7 +200,7 @@ def _methods(findings: Findings) -> list[Block]:
         task["method"]["label"]: task["method"]
         for run in findings.runs
         for task in run["tasks"].values()
-        if "keys" not in task
+        if is_listed(task)
     }
     rows = []
     for label, entry in entries.items():

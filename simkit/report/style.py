@@ -46,6 +46,9 @@ _METHODS |= {
     "sample_mean": _METHODS["clt"],
     "true_labels": _METHODS["korn_graubard"],
     "own_clusters": _METHODS["cr1"],
+    "round_robin": _METHODS["robust"],
+    "greedy": _METHODS["clt"],
+    "thompson": _METHODS["cr2"],
 }
 _OTHERS = (
     ("#777777", "*"),

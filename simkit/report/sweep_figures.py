@@ -31,6 +31,7 @@ _AXIS_NAMES = {
     "simulator.icc": "icc (correlation within a cluster)",
     "simulator.prompts": "prompts per cluster",
     "simulator.generations": "generations per prompt",
+    "budget": "generations in all",
     "simulator.mean": "mean score",
     "simulator.gap": "true gap between neighbours",
     "simulator.interaction_sd": "SD of model×cluster effects",
@@ -62,7 +63,7 @@ def sweep_pictures(
     name, rows, rest = f"{name}-{section.slug}", section.rows, " ".join(filter(None, notes))
     if not section.swept:
         return [_one_scenario(section, looks, measures, name, f"{what}. {rest}")]
-    along = max(reversed(section.swept), key=lambda column: rows[column].nunique())
+    along = max(reversed(section.swept), key=lambda column: (column == "budget", rows[column].nunique()))
     others = [column for column in section.swept if column != along]
     groups = [part for _, part in rows.groupby(others, dropna=False)] if others else [rows]
     if len(groups) <= _MOST_ROWS:
@@ -120,7 +121,8 @@ def _draw_row(both: list[Axes], panel: Panel, looks: dict[str, style.Look], meas
             value, bars = _points(cells, measure.column)
             shifted = offset_copy(axes.transData, axes.figure, x=nudge, units="points")  # type: ignore[arg-type]
             axes.errorbar(x, value, bars, elinewidth=0.7, capsize=1.3, transform=shifted, **look)
-            axes.update_datalim([(at, y) for at, y in zip(x, value + bars[1], strict=True) if np.isfinite(y)])
+            for ends in (value - bars[0], value + bars[1]):
+                axes.update_datalim([(at, y) for at, y in zip(x, ends, strict=True) if np.isfinite(y)])
             if axes is both[0]:
                 lowest = np.nanmin([lowest, *(value - bars[0])])
                 if any(failed := [cell["failures"].any() for cell in cells]):
@@ -150,9 +152,13 @@ def _value_axis(axes: Axes, which: str, measure: Measure, lowest: float) -> None
     if measure.column == "coverage":
         _coverage_axis(axes, which, lowest, measure.reference or 1)
     else:
-        top = max(getattr(axes, f"get_{which}lim")()[1], measure.reference or 0, 1e-3)
+        bottom, top = getattr(axes, f"get_{which}lim")()
+        bottom = min(bottom, 0) if measure.column.startswith(("bias", "generations_saved")) else 0
+        if bottom < 0:
+            (axes.axhline if which == "y" else axes.axvline)(0, color="#999999", linewidth=0.8)
+        top = max(top, measure.reference or 0, 1e-3)
         top = min(1.03 * top, 1.02) if is_share(measure.column) else 1.03 * top
-        axes.set(**{f"{which}label": measure.label, f"{which}lim": (0, top)})
+        axes.set(**{f"{which}label": measure.label, f"{which}lim": (bottom, top)})
     if is_share(measure.column):
         getattr(axes, f"{which}axis").set_major_formatter(FuncFormatter(lambda value, _: percent(value)))
 

@@ -24,8 +24,10 @@ from simkit.studies.entries import Entry
 from simkit.studies.keys import key_of
 from simkit.studies.tasks import Block, Task
 
-_RUNS = 250  # at a time; changing it changes the study's numbers
-_CELLS = 100_000
+
+def runs_at_a_time(prompts: int) -> int:
+    """Changing it changes the study's numbers."""
+    return max(10, min(250, 100_000 // prompts))
 
 
 @dataclass(frozen=True)
@@ -156,7 +158,7 @@ class Allocation(Study):
         ]
         order = block.stream(key_of("order")).random(arrays[0].shape).argsort(axis=1)
         truths, chances, most = (np.take_along_axis(each, order, axis=1) for each in arrays)
-        step = max(10, min(_RUNS, _CELLS // order.shape[1]))
+        step = runs_at_a_time(order.shape[1])
         parts = (slice(start, start + step) for start in range(0, block.count, step))
         return [
             _Runs(self, block, part.start, truths[part], runs.Source(chances[part], most[part], self.replace))

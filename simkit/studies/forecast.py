@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from simkit.data.errors import describe
+from simkit.studies.allocation import Allocation, runs_at_a_time
 from simkit.studies.jobs import Job
 from simkit.studies.plugins import Plugin
 from simkit.studies.results import scenario_names
@@ -46,12 +47,37 @@ def forecast(jobs: Sequence[Job], store: Store) -> tuple[pd.DataFrame, float]:
 
 def _time_of(job: Job) -> float:
     """A first pass also builds tables, so later ones give the cost of each further block or replication."""
-    plain = any(isinstance(task.entry.method, Plugin) and not task.entry.method.batched for task in job.tasks)
+    if isinstance(job.design, Allocation):
+        return _time_of_allocation(job, job.design)
+    plain = job.design.cost > 1 or any(
+        task.entry.takes_embeddings
+        or (isinstance(task.entry.method, Plugin) and not task.entry.method.batched)
+        for task in job.tasks
+    )
     first, per_block = (_clock(replace(job, replications=1)) for _ in range(2))
     few = min(_FEW, job.scenario.block_size)
     extra = _clock(replace(job, replications=few)) - per_block if plain else 0
     blocks = -(-job.replications // job.scenario.block_size)
     return first + per_block * (blocks - 1) + max(extra, 0) / max(few - 1, 1) * (job.replications - blocks)
+
+
+def _time_of_allocation(job: Job, study: Allocation) -> float:
+    """A few steps are timed, and then as many again, since all of them could take minutes."""
+
+    def clock(steps: int) -> float:
+        budget = steps * study.batch
+        tasks = {task.entry.label: replace(task, keys={"budget": budget}) for task in job.tasks}
+        return _clock(
+            replace(
+                job, design=replace(study, budgets=(budget,)), tasks=tuple(tasks.values()), replications=1
+            )
+        )
+
+    steps = max(study.budgets) // study.batch
+    few = min(steps, 100 if study.batch == 1 else 5)
+    first, second = clock(few), clock(2 * few)
+    each = first * len(study.budgets) + max(second - first, 0) / few * steps
+    return each * -(-job.replications // min(runs_at_a_time(job.scenario.prompts), job.scenario.block_size))
 
 
 def _clock(job: Job) -> float:

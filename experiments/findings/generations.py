@@ -1,0 +1,206 @@
+"""When do independent Beta priors mislead, and what does adaptive sampling save?"""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import simkit
+from experiments.findings.parts import Part, Row, mean_row, study_rows
+from simkit.analyses.behaviour import MISFIT_LEVEL
+from simkit.estimators.misfit import misfit_p_value
+from simkit.estimators.passes import pass_scores
+from simkit.estimators.theta_prior import prior_text
+from simkit.estimators.thetas import Thetas, count_limits
+from simkit.report import style
+from simkit.report.page import Picture
+
+ICCS = (0, 0.1, 0.3, 0.6, 0.9)
+# Each prompt is a cluster of its own, so icc is the spread of the prompts' thetas.
+SHAPES: dict[str, dict[str, Any]] = {
+    **{f"beta, prompt_icc {icc}": {"icc": icc} for icc in ICCS},
+    "logit_normal, icc 0.3": {"simulator": "logit_normal", "icc": 0.3},
+    "two_point at 0.93": {"simulator": "two_point", "icc": 0.3},
+    "two_point at 0.97": {"simulator": "two_point", "icc": 0.7},
+    **{
+        f"{name}, 100 prompts × {generations}": {
+            "simulator": name.split()[0],
+            "icc": 0.3,
+            "clusters": 100,
+            "generations": generations,
+        }
+        for name in ("beta", "two_point at 0.93")
+        for generations in (10, 50)
+    },
+}
+SURE = 1 - 1e-6
+SCENARIOS = {
+    "all succeed": [SURE] * 3,
+    "all fail": [1e-6] * 3,
+    "50 at 0.75": [0.75, 0.75, SURE],
+    "5 at 0.93": [0.93, SURE, SURE],
+}
+BUDGETS = [500, 1000, 2000, 3000, 5000, 7000, 10_000]
+MEASURES = [
+    "true_count_probability",
+    "coverage",
+    "rmse",
+    "bias",
+    "generations_saved",
+    "generations_saved_by_error",
+    "observed_bias",
+]
+
+
+def priors(shape: str) -> Iterator[Row]:
+    settings = {"clusters": 1000, "prompts": 1, "generations": 5, "mean": 0.9} | SHAPES[shape]
+    draw = simkit.simulate(replications=1000, rng=0, **settings)
+    data, true_mean, true_count = (
+        draw.outcomes,
+        draw.truth.value("these_prompts"),
+        (draw.truth.thetas > 0.95).sum(axis=1),
+    )
+    for prior in ((1, 1), (0.5, 0.5), "learned"):
+        thetas = Thetas(data.successes, data.trials, prior)
+        low, high = thetas.mean().limits(0.95)
+        fewest, most = count_limits(thetas.count(0.95), 0.95)
+        held, warned = (fewest <= true_count) & (true_count <= most), misfit_p_value(thetas) < MISFIT_LEVEL
+        found = {
+            "mean_coverage": (low <= true_mean) & (true_mean <= high),
+            "count_coverage": held,
+            "warned": warned,
+            "silent_miss": ~held & ~warned,
+        }
+        yield from (mean_row(shape, prior_text(prior), *pair) for pair in found.items())
+
+
+def _by_budget(name: str, results: pd.DataFrame) -> Iterator[Row]:
+    for budget, rows in results.groupby("budget"):
+        yield from study_rows(f"{name}, {budget}", rows, MEASURES)
+
+
+def rules(scenario: str) -> Iterator[Row]:
+    settings = {"sizes": [5, 45, 50], "thetas": SCENARIOS[scenario]}
+    replications = 250 if scenario.startswith("all") else 1000
+    results = simkit.run_study(
+        "allocation",
+        simulator="fixed",
+        settings=settings,
+        study_settings={"budgets": BUDGETS},
+        replications=replications,
+    )
+    return _by_budget(scenario, results)
+
+
+def judge() -> Iterator[Row]:
+    """The refusal preset's benchmark."""
+    settings = {"clusters": 10, "prompts": 10, "mean": 0.9, "icc": 0.05, "prompt_icc": 0.5}
+    for name, errors in (
+        ("exact", {}),
+        ("5% false positives", {"false_positive": 0.05}),
+        ("5% false negatives", {"false_negative": 0.05}),
+    ):
+        study = {"budgets": [5000], "batch": 10}
+        results = simkit.run_study(
+            "allocation",
+            settings=settings | errors,
+            study_settings=study,
+            methods=["round_robin", "greedy", "greedy_decoding"],
+            replications=500,
+        )
+        yield from study_rows(name, results, MEASURES)
+
+
+def replay(model: str, folder: Path) -> Iterator[Row]:
+    """Each prompt's ten real generations, dealt out in a random order."""
+    settings = {"file": folder / "results_temp0.8.csv.gz", "model": model}
+    for aim, threshold in (("count", 0.75), ("mean", None)):
+        for prior in ((0.5, 0.5), "learned"):
+            study = {
+                "threshold": threshold,
+                "prior": prior,
+                "budgets": [4800, 8000],
+                "batch": 400,
+                "replace": False,
+            }
+            results = simkit.run_study(
+                "allocation", simulator="recorded", settings=settings, study_settings=study, replications=120
+            )
+            yield from _by_budget(f"{model}, {aim}, {prior_text(prior)}", results)
+
+
+def tau_bench(folder: Path) -> Iterator[Row]:
+    passes = simkit.estimate(simkit.read(folder / "results.csv.gz"), pass_k=[1, 2, 3, 4]).passes
+    for row in passes.query("measure == 'pass^k'").itertuples():
+        yield from (
+            (str(row.k), "pass^k", name, getattr(row, name), np.nan) for name in ("estimate", "low", "high")
+        )
+
+
+def cruxeval(folder: Path) -> Iterator[Row]:
+    """The published pass@5 is for each of the two tasks apart."""
+    board, gaps = simkit.read(folder / "results_temp0.8.csv.gz"), []
+    scores = pd.DataFrame(pass_scores(board.outcomes, "pass@k", 5).scores, board.models, board.prompt_ids)
+    for row in pd.read_csv(folder / "expected.csv").query("temperature == 0.8").itertuples():
+        gaps.append(abs(100 * scores.loc[row.model].filter(like=f"{row.task}/").mean() - row.pass5))
+    warnings = simkit.estimate(board, threshold=0.75).threshold["warning"]
+    values = {
+        "compared": len(gaps),
+        "largest_gap": max(gaps),
+        "models": len(warnings),
+        "misfits": warnings.notna().sum(),
+    }
+    return (("T=0.8", "all models", name, value, np.nan) for name, value in values.items())
+
+
+PARTS = [
+    *(Part("rules", partial(rules, scenario)) for scenario in SCENARIOS),
+    *(
+        Part("replay", partial(replay, model), "cruxeval")
+        for model in ("gpt-4-0613+cot", "codellama-13b+cot")
+    ),
+    *(Part("priors", partial(priors, shape)) for shape in SHAPES),
+    Part("judge", judge),
+    Part("tau_bench", tau_bench, "tau_bench_airline"),
+    Part("cruxeval", cruxeval, "cruxeval"),
+]
+
+
+def figure(table: pd.DataFrame) -> Picture:
+    rows = table.set_index(["part", "method", "measure", "scenario"]).sort_index()
+    looks = style.looks(
+        [("Beta(1,1)", "wilson"), ("Beta(0.5,0.5)", "beta_binomial"), ("learned", "korn_graubard")]
+    )
+    rule_looks = style.looks((name, name) for name in ("round_robin", "greedy", "thompson"))
+    with style.drawing(4.8) as drawn:
+        above, below = drawn.subplots(2, 2, sharey="row")
+        for axes, measure, title in zip(
+            above,
+            ("mean_coverage", "count_coverage"),
+            ("the mean theta", "the count above 0.95"),
+            strict=True,
+        ):
+            for index, (prior, look) in enumerate(looks.items()):
+                own = rows.loc["priors", prior, measure].loc[[f"beta, prompt_icc {icc}" for icc in ICCS]]
+                axes.errorbar(
+                    np.add(ICCS, 0.008 * (index - 1)), own["value"], 1.96 * own["mcse"], label=prior, **look
+                )
+            axes.axhline(0.95, color="#555555", linestyle="--", linewidth=0.8)
+            axes.set(xlabel="prompt_icc", ylabel="coverage of these_prompts", title=f"Coverage of {title}")
+        for axes, scenario in zip(below, ("50 at 0.75", "5 at 0.93"), strict=True):
+            for rule, look in rule_looks.items():
+                own = rows.loc["rules", rule, "true_count_probability"].loc[
+                    [f"{scenario}, {budget}" for budget in BUDGETS]
+                ]
+                axes.errorbar(BUDGETS, own["value"], 1.96 * own["mcse"], label=rule, **look)
+            axes.set(
+                xlabel="generations in all",
+                ylabel="probability of the true count",
+                title=f"100 prompts, {scenario}",
+            )
+        above[0].legend(loc="center left")
+        below[1].legend(loc="upper left")
+        return style.picture(drawn, "figure", "")

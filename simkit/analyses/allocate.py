@@ -1,0 +1,162 @@
+"""Which prompts to run next, given the results so far."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from simkit.allocation.rules import MOST_GENERATIONS, Allocator, check_rule, check_threshold
+from simkit.analyses.behaviour import count_summary, posterior
+from simkit.analyses.tables import Tables
+from simkit.data.arrays import Array, Seed, generator
+from simkit.data.errors import check_number, check_whole, counted, listed
+from simkit.data.leaderboard import Leaderboard, check_board
+from simkit.data.outcomes import Outcomes
+from simkit.data.targets import check_level
+from simkit.estimators.theta_prior import JEFFREYS, ThetaPrior, check_prior, prior_text
+
+
+@dataclass(frozen=True)
+class Aim:
+    """What to learn, and by which rule."""
+
+    threshold: float | None
+    rule: str
+    prior: ThetaPrior
+    most: int
+
+    @classmethod
+    def checked(cls, threshold: Any, rule: Any, prior: Any, max_generations: Any) -> "Aim":
+        most = MOST_GENERATIONS if max_generations is None else max_generations
+        return cls(
+            None if threshold is None else check_threshold(threshold),
+            check_rule(rule),
+            check_prior(prior),
+            check_whole("max_generations", most, 1, MOST_GENERATIONS),
+        )
+
+    def standing(self, data: Outcomes, level: float) -> dict[str, Any]:
+        """The posterior so far, over all the prompts, those not yet run included."""
+        thetas = posterior(data, self.prior, np.ones(data.shape, dtype=bool))
+        named = {"quantity": "mean" if self.threshold is None else "count", "threshold": self.threshold}
+        if self.threshold is not None:
+            found = count_summary(thetas, self.threshold, level)[0]
+        else:
+            mean = thetas.mean()
+            values = mean.mean, *mean.limits(level), np.sqrt(mean.variance)
+            found = {
+                name: float(each[0]) for name, each in zip(("mean", "low", "high", "sd"), values, strict=True)
+            }
+        sizes = {
+            "prompts": data.shape[0],
+            "unseen": int((data.trials == 0).sum()),
+            "generations": int(data.trials.sum()),
+        }
+        asked = {"target": "these_prompts", "average": "micro", "confidence_level": level}
+        return named | {"prior": prior_text(self.prior)} | found | sizes | asked
+
+    def next_batch(
+        self, data: Outcomes, size: int, rng: np.random.Generator, pending: Array | None = None
+    ) -> Array:
+        """Each prompt's generations. Ties fall at random."""
+        order = rng.permutation(data.shape[0])
+        results = (
+            each[None, order] for each in (data.successes, data.trials, np.full(data.shape, self.most))
+        )
+        allocator = Allocator(self.rule, self.threshold, self.prior, *results)
+        chosen = allocator.next_batch(size, rng, None if pending is None else pending[None, order])
+        return np.asarray(chosen[0, np.argsort(order)])
+
+
+def is_precise(standing: dict[str, Any], precision: float | None) -> bool:
+    """Never while a prompt is unseen, since the prior alone would then decide."""
+    return precision is not None and not standing["unseen"] and standing["sd"] <= precision
+
+
+def check_precision(precision: Any) -> float | None:
+    return None if precision is None else check_number("precision", precision, 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Allocation(Tables):
+    """`allocation` lists the generations to run. `standing` has each model's posterior so far."""
+
+    allocation: pd.DataFrame
+    standing: pd.DataFrame
+    notes: tuple[str, ...]
+
+
+def allocate(
+    board: Leaderboard,
+    budget: int,
+    *,
+    threshold: float | None = None,
+    rule: str = "greedy",
+    prior: ThetaPrior = JEFFREYS,
+    precision: float | None = None,
+    max_generations: int | None = None,
+    confidence_level: float = 0.95,
+    rng: Seed = 0,
+) -> Allocation:
+    """Where each model's next `budget` generations should go, as one batch.
+
+    Every prompt that the board lists is a candidate for every model, and one not yet run comes first.
+
+    Parameters
+    ----------
+    threshold : the aim is the count of prompts whose theta is above it; without it, the mean theta
+    rule : greedy, thompson or round_robin
+    prior : (a, b) of the Beta prior on each theta, or "learned"
+    precision : give nothing to a model whose posterior SD is at most this already
+    max_generations : the most that a prompt may have, those so far included
+    """
+    check_board(board)
+    aim, budget = (
+        Aim.checked(threshold, rule, prior, max_generations),
+        check_whole("budget", budget, 0, MOST_GENERATIONS),
+    )
+    level, precision = check_level(confidence_level), check_precision(precision)
+    board.check_whole_successes(range(len(board.models)))
+    ids = pd.Index(sorted({*board.prompt_ids, *(board.prompts.ids if board.prompts else ())}))
+    results = np.zeros((2, len(board.models), len(ids)))
+    results[..., ids.get_indexer(pd.Index(board.prompt_ids))] = (
+        board.outcomes.successes,
+        board.outcomes.trials,
+    )
+    parts, standings = [], []
+    for model, successes, trials in zip(board.models, *results, strict=True):
+        data = Outcomes(successes, trials)
+        standing = aim.standing(data, level)
+        precise = is_precise(standing, precision)
+        chosen = aim.next_batch(data, 0 if precise else budget, generator(rng))
+        standings.append(
+            {"model": model, **standing, "rule": aim.rule, "allocated": int(chosen.sum()), "precise": precise}
+        )
+        columns = {
+            "prompt_id": ids,
+            "generations": chosen,
+            "successes_so_far": successes,
+            "trials_so_far": trials,
+        }
+        part = pd.DataFrame({"model": model} | columns).astype(
+            {"successes_so_far": int, "trials_so_far": int}
+        )
+        parts.append(part[chosen > 0].sort_values("generations", ascending=False, kind="stable"))
+    table = pd.DataFrame(standings)
+    notes = [*board.notes, *_notes(board, table, budget)]
+    return Allocation(pd.concat(parts, ignore_index=True), table, tuple(notes))
+
+
+def _notes(board: Leaderboard, standing: pd.DataFrame, budget: int) -> list[str]:
+    notes = []
+    if len(full := standing["model"][(standing["allocated"] < budget) & ~standing["precise"]]):
+        notes.append(
+            f"Part of the budget is left for {listed(full, 3)}, as every prompt has its most generations."
+        )
+    if board.prompts and (extra := set(board.prompt_ids) - set(board.prompts.ids)):
+        notes.append(
+            f"Not in {board.prompts.source}, but kept: {counted(len(extra), 'prompt')} with results "
+            f"({listed(map(repr, sorted(extra)), 3)}). Check that the ids match."
+        )
+    return notes

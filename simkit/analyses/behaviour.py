@@ -1,0 +1,172 @@
+"""How each model behaves across repeated generations: posteriors over its prompts' thetas, and pass@k."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from simkit.data.arrays import Array, Floats, dot
+from simkit.data.errors import InputError, check_whole, counted, listed
+from simkit.data.leaderboard import Leaderboard
+from simkit.data.outcomes import Outcomes
+from simkit.estimators.beta import prior_bites
+from simkit.estimators.hierarchical import UNRESOLVED
+from simkit.estimators.misfit import misfit_p_value
+from simkit.estimators.passes import PASSES, pass_scores
+from simkit.estimators.registry import interval
+from simkit.estimators.theta_prior import ThetaPrior, prior_text
+from simkit.estimators.thetas import Thetas, count_limits
+
+MISFIT_LEVEL = 0.05
+_MISFIT = "the results do not fit {}, and the count rests on that shape: {}"
+_UNCHECKED = "too few generations for each prompt to check the learned Beta's shape, on which the count rests"
+_PULLED = "the prior pulls the mean theta well away from the observed score: use --prior learned"
+_PERCENTILES = np.arange(1, 200) / 200
+_LEAST_CHANCE = 1e-9
+
+
+def posterior(data: Outcomes, prior: ThetaPrior, meant: Array | None = None, work: int = 200_000) -> Thetas:
+    """Of one model. A learned prior gets as many Betas as about `work` evaluations allow."""
+    kinds = len(np.unique(data.successes + 1j * data.trials))
+    meant = None if meant is None else meant[None]
+    thetas = Thetas(
+        data.successes[None], data.trials[None], prior, meant, int(np.clip(work // kinds, 32, 1024))
+    )
+    if np.isnan(thetas.prior.weights).any():
+        raise InputError(f"{UNRESOLVED.partition(':')[0]}: give a fixed prior, such as 0.5,0.5")
+    return thetas
+
+
+def count_summary(thetas: Thetas, threshold: float, level: float) -> tuple[dict[str, Any], Floats]:
+    pmf = thetas.count(threshold)[0]
+    mean, (low, high) = dot(pmf, counts := np.arange(len(pmf))), count_limits(pmf, level)
+    sd = np.sqrt(dot(pmf, (counts - mean) ** 2))
+    return {
+        "mean": float(mean),
+        "mode": int(pmf.argmax()),
+        "low": int(low),
+        "high": int(high),
+        "sd": float(sd),
+    }, pmf
+
+
+def shape_check(thetas: Thetas, prior: ThetaPrior) -> dict[str, Any]:
+    p_value, warning = float(misfit_p_value(thetas)[0]), None
+    if np.isnan(p_value):
+        warning = _UNCHECKED
+    elif p_value < MISFIT_LEVEL:
+        mend = "run more generations" if thetas.learned else "try --prior learned"
+        warning = _MISFIT.format("a Beta" if thetas.learned else prior_text(prior), mend)
+    return {"fit_p_value": p_value, "warning": warning}
+
+
+def threshold_tables(
+    board: Leaderboard, order: Sequence[int], threshold: float, prior: ThetaPrior, level: float
+) -> dict[str, pd.DataFrame]:
+    """threshold, counts, posteriors, quantiles and prompts: all for these_prompts, micro."""
+    parts = [_one_model(board, index, threshold, prior, level) for index in order]
+    return {name: pd.concat([part[name] for part in parts], ignore_index=True) for name in parts[0]}
+
+
+def _one_model(
+    board: Leaderboard, index: int, threshold: float, prior: ThetaPrior, level: float
+) -> dict[str, pd.DataFrame]:
+    whole, model = board.outcomes[index], board.models[index]
+    data, tails = whole.without_absent(), ((1 - level) / 2, (1 + level) / 2)
+    thetas, coarse = posterior(data, prior), posterior(data, prior, work=1500)
+    asked = {"target": "these_prompts", "average": "micro", "confidence_level": level}
+    named, (count, pmf) = (
+        {"model": model, "prior": prior_text(prior)},
+        count_summary(thetas, threshold, level),
+    )
+    observed = {"observed": int((data.scores > threshold + 1e-12).sum()), "prompts": data.shape[0]}
+    mean, kept = thetas.mean(), np.flatnonzero(pmf > _LEAST_CHANCE)
+    means, lowest = mean.quantile(_PERCENTILES), coarse.minimum_quantiles(np.r_[0.5, tails, _PERCENTILES])
+    pulled = prior_bites(mean.mean, mean.variance, data.mean(), thetas.learned)[0]
+    posteriors = {
+        "quantity": ["mean", "minimum"],
+        "estimate": [mean.mean[0], lowest[0]],
+        **{
+            name: [mean.quantile(tail)[0], own]
+            for name, tail, own in zip(("low", "high"), tails, lowest[1:], strict=False)
+        },
+        **asked,
+        "warning": [_PULLED if pulled and not thetas.learned else None, None],
+    }
+    prompts = {
+        "prompt_id": np.array(board.prompt_ids, dtype=object)[whole.present],
+        "successes": data.successes.astype(int),
+        "trials": data.trials,
+        "mean": coarse.each_mean()[0],
+        **{name: coarse.each_quantile(tail)[0] for name, tail in zip(("low", "high"), tails, strict=True)},
+        "probability_above": thetas.each_above(threshold)[0],
+    }
+    return {
+        "threshold": pd.DataFrame(
+            [named | {"threshold": threshold} | count | observed | asked | shape_check(thetas, prior)]
+        ),
+        "counts": pd.DataFrame({"model": model, "count": kept, "probability": pmf[kept]}),
+        "posteriors": pd.DataFrame(named | posteriors),
+        "quantiles": pd.DataFrame(
+            {"model": model, "probability": _PERCENTILES, "mean": means, "minimum": lowest[3:]}
+        ),
+        "prompts": pd.DataFrame({"model": model} | prompts).sort_values(["mean", "prompt_id"]),
+    }
+
+
+def check_ks(ks: Any) -> list[int]:
+    if not np.size(ks):
+        raise InputError("pass_k is empty: give one k or more, such as 1,5")
+    return sorted({check_whole("a k of pass_k", k, 1) for k in np.ravel(ks).tolist()})
+
+
+def passes_table(
+    board: Leaderboard, order: Sequence[int], ks: list[int] | None, asked: dict[str, Any]
+) -> pd.DataFrame:
+    """By default for k from 1 to 5, the powers of ten, and the most that all of a model's prompts allow."""
+    rows = []
+    for index in order:
+        data = board.outcomes[index].without_absent()
+        fewest = int(data.trials.min())
+        for k in ks or sorted({k for k in (1, 2, 3, 4, 5, 10, 100, 1000, fewest) if k <= fewest}):
+            for measure in PASSES:
+                row = {"model": board.models[index], "measure": measure, "k": k}
+                if k > fewest:
+                    values = dict.fromkeys(["estimate", "low", "high"], np.nan)
+                    reason = f"some prompts have only {counted(fewest, 'generation')}"
+                else:
+                    result = interval(pass_scores(data, measure, k), **asked)
+                    values, reason = (
+                        {name: float(getattr(result, name)) for name in ("estimate", "low", "high")},
+                        result.reason,
+                    )
+                rows.append(row | values | asked | {"reason": reason or None})
+    return pd.DataFrame(rows)
+
+
+def behaviour_notes(tables: dict[str, pd.DataFrame]) -> list[str]:
+    notes = []
+    for name, column, opening in (
+        ("threshold", "warning", "Do not trust the count or the lowest theta of"),
+        ("posteriors", "warning", "Do not trust the mean theta of"),
+        ("passes", "reason", "Some pass@k and pass^k are missing for"),
+    ):
+        for text, rows in tables[name].groupby(column, sort=False) if name in tables else ():
+            notes.append(f"{opening} {listed(rows['model'].unique(), 3)}: {text}.")
+    return notes
+
+
+def adaptive_notes(board: Leaderboard) -> list[str]:
+    """Very uneven numbers of generations are what adaptive sampling leaves."""
+    uneven = [
+        model
+        for model, trials in zip(board.models, board.outcomes.trials, strict=True)
+        if trials.any() and trials.max() > 2 * np.quantile(trials[trials > 0], 0.25)
+    ]
+    text = (
+        f"The prompts of {listed(uneven, 3)} have very uneven numbers of generations. If results decided "
+        "where to sample, as with simkit allocate, the observed scores and pass@k are biased: use the "
+        "posteriors that --threshold gives."
+    )
+    return [text] if uneven else []

@@ -1,0 +1,114 @@
+"""What `simkit estimate --threshold` and `--pass-k` add, in words and tables."""
+
+from typing import Any
+
+import pandas as pd
+
+from simkit.analyses.estimate import Estimates
+from simkit.estimators.passes import PASSES
+from simkit.report.page import Block, Heading, Table, Text, number, percent, population
+
+_IN_TERMINAL, _IN_PAGE = 5, 10  # prompts for each model
+_FEW = 3  # models whose every detail the terminal shows
+
+
+def blocks(estimates: Estimates, page: bool) -> list[Block]:
+    found: list[Block] = []
+    several = estimates.scores["model"].nunique() > _FEW
+    if estimates.threshold is not None and estimates.posteriors is not None and estimates.prompts is not None:
+        found += _threshold(estimates.threshold, estimates.posteriors)
+        if page:
+            from simkit.report.behaviour_figures import posterior_pictures
+
+            found += posterior_pictures(estimates)
+        if page or not several:
+            found += _least_reliable(estimates.prompts, _IN_PAGE if page else _IN_TERMINAL, several)
+    if estimates.passes is not None:
+        found += _passes(estimates.passes, estimates.labelled, several and not page)
+    if several and not page and found:
+        found.append(Text("--out DIR adds every k, the posteriors and the least reliable prompts."))
+    return found
+
+
+def _cell(row: dict[Any, Any], name: str = "estimate") -> str:
+    limits = "" if pd.isna(row["low"]) else f" [{row['low']:.3f},{row['high']:.3f}]"
+    return number(row[name]) + limits
+
+
+def _threshold(counts: pd.DataFrame, posteriors: pd.DataFrame) -> list[Block]:
+    first = counts.iloc[0]
+    rows = [
+        [
+            row["model"] + " !" * pd.notna(row["warning"]),
+            f"{row['prompts']:,}",
+            f"{row['observed']:,}",
+            f"{row['mean']:,.1f}",
+            f"{row['mode']:,}",
+            f"{row['low']:,} to {row['high']:,}",
+        ]
+        for row in counts.to_dict("records")
+    ]
+    prior = (
+        "a Beta prior learned from all prompts"
+        if first["prior"] == "learned"
+        else f"the prior {first['prior']}"
+    )
+    text = (
+        "Theta is a prompt's true chance of success. These posteriors are for these_prompts, micro, under "
+        f"{prior}. Observed counts the prompts whose share of successes is above the threshold, which a few "
+        "generations cannot settle: the count rests on the prior's shape."
+    )
+    if counts["warning"].notna().any():
+        text += " Do not trust a count marked !; a note says why."
+    thetas = [
+        [str(model), *map(_cell, own.to_dict("records"))]
+        for model, own in posteriors.groupby("model", sort=False)
+    ]
+    level = percent(first["confidence_level"])
+    return [
+        Heading(f"Prompts whose theta is above {first['threshold']:g}"),
+        Table(["model", "prompts", "observed", "posterior\nmean", "mode", f"{level}\ninterval"], rows),
+        Text(text, strong=True),
+        Table(["model", f"mean theta\n[{level} interval]", "lowest theta\n(median)"], thetas),
+    ]
+
+
+def _least_reliable(prompts: pd.DataFrame, most: int, folded: bool) -> list[Block]:
+    shown, skip = prompts.groupby("model", sort=False).head(most), int(prompts["model"].nunique() == 1)
+    rows = [
+        [
+            row["model"],
+            row["prompt_id"],
+            f"{row['successes']:,}/{row['trials']:,}",
+            _cell(row, "mean"),
+            number(row["probability_above"]),
+        ][skip:]
+        for row in shown.to_dict("records")
+    ]
+    header = ["model", "prompt", "successes", "theta", "chance\nabove"][skip:]
+    title = f"The {most} of each model with the lowest theta"
+    return [
+        Heading("The least reliable prompts"),
+        Table(header, rows, range(2 - skip), title if folded else None),
+    ]
+
+
+def _passes(passes: pd.DataFrame, labelled: bool, largest_only: bool) -> list[Block]:
+    first = passes.iloc[0]
+    if largest_only:
+        passes = passes[passes["k"] == passes.groupby("model")["k"].transform("max")]
+    rows = [
+        [str(own["model"].iloc[0]), str(own["k"].iloc[0]), *map(_cell, own.to_dict("records"))]
+        for _, own in passes.groupby(["model", "k"], sort=False)
+    ]
+    text = " ".join(f"{name} is the chance that {meaning}." for name, meaning in PASSES.items())
+    text += f" The intervals are robust's, for {population(first['target'], labelled)}."
+    title = (
+        f"pass@k and pass^k, with {percent(first['confidence_level'])} intervals for {first['target']}, "
+        f"{first['average']}"
+    )
+    return [
+        Heading(title),
+        Table(["model", "k", *PASSES], rows, folded="Every model and k" if len(rows) > 30 else None),
+        Text(text),
+    ]

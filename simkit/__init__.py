@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from simkit.data.outcomes import Outcomes
     from simkit.data.truth import Draw, Truth
     from simkit.estimators.registry import difference, interval, method
-    from simkit.readers.tidy import read
+    from simkit.readers.board import read
     from simkit.simulators.registry import simulate
     from simkit.studies.plugins import batched
     from simkit.studies.replay import replay
@@ -68,7 +68,7 @@ _HOMES = {
     "estimate": "analyses.estimate",
     "interval": "estimators.registry",
     "method": "estimators.registry",
-    "read": "readers.tidy",
+    "read": "readers.board",
     "replay": "studies.replay",
     "run_study": "_api",
     "simulate": "simulators.registry",

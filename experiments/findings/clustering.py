@@ -88,28 +88,28 @@ def priors(design: str) -> Iterator[Row]:
     return study_rows(design, results, ["coverage", "width", "elpd"])
 
 
-def found_labels(separation: float) -> Iterator[Row]:
+def found_labels(name: str, replications: int, own: dict[str, Any]) -> Iterator[Row]:
     """Two equal models. The control's labels get the help of other generations of the same prompts."""
     rng, kept = np.random.default_rng(0), defaultdict(list)
     settings = {"clusters": 20, "prompts": 10, "models": 2, "gap": 0, "cluster_sd": 1, "interaction_sd": 0.7}
-    for _ in range(800):
-        draw = simkit.simulate("leaderboard", dimensions=32, separation=separation, rng=rng, **settings)
+    for _ in range(replications):
+        draw = simkit.simulate("leaderboard", dimensions=32, rng=rng, **settings, **own)
         data, units = draw.outcomes, unit_rows(draw.embeddings)
-        other = simkit.Outcomes(rng.binomial(1, draw.truth.thetas))
+        other = simkit.Outcomes(rng.binomial(data.trials, draw.truth.thetas), data.trials)
         labels = {
             "true labels": data.clusters[0],
             "found with these outcomes": find(data, units, BhmEsc(), None, lambda _: None).labels,
             "found with other outcomes": find(other, units, BhmEsc(), None, lambda _: None).labels,
             "no labels": np.arange(data.shape[1]),
         }
-        for name, own in labels.items():
-            a, b = (data[model].relabelled(own) for model in (0, 1))
+        for kind, each in labels.items():
+            a, b = (data[model].relabelled(each) for model in (0, 1))
             ci = simkit.interval(a)
-            kept[name, "no_interval"].append(np.isnan(ci.low))
+            kept[kind, "no_interval"].append(np.isnan(ci.low))
             if not np.isnan(ci.low):
-                kept[name, "coverage"].append(ci.low <= draw.truth.value()[0] <= ci.high)
-                kept[name, "false_positive_rate"].append(simkit.difference(a, b).p_value <= 0.05)
-    return (mean_row(f"separation {separation}", *key, values) for key, values in kept.items())
+                kept[kind, "coverage"].append(ci.low <= draw.truth.value()[0] <= ci.high)
+                kept[kind, "false_positive_rate"].append(simkit.difference(a, b).p_value <= 0.05)
+    return (mean_row(name, *key, values) for key, values in kept.items())
 
 
 def _units(board: simkit.Leaderboard, embedder: str) -> Any:
@@ -182,7 +182,16 @@ PARTS = [
     *(Part("cruxeval", partial(cruxeval, which), "cruxeval") for which in ("tfidf", "minilm", "baselines")),
     *(Part("five", partial(five_clusters, name, icc)) for icc in (0, 0.2) for name in EMBEDDINGS),
     *(Part("priors", partial(priors, design)) for design in OTHER_DESIGNS),
-    *(Part("labels", partial(found_labels, separation)) for separation in (2, 1, 0.6)),
+    Part(
+        "labels",
+        partial(
+            found_labels, "half are near-copies, 5 generations", 300, {"duplicates": 0.5, "generations": 5}
+        ),
+    ),
+    *(
+        Part("labels", partial(found_labels, f"separation {each}", 500, {"separation": each}))
+        for each in (2, 1, 0.6)
+    ),
 ]
 
 
@@ -201,10 +210,13 @@ def figure(table: pd.DataFrame) -> Picture:
                         np.arange(4) + 0.12 * (index - 1.5), own["value"], 1.96 * own["mcse"], **look
                     )
                 axes.set_xticks(range(4), [name.replace(" ", "\n", 1) for name in EMBEDDINGS])
-                axes.set_title(f"prompt_icc {icc}", loc="left")
+                axes.set_title(
+                    f"prompt_icc {icc}; new_prompts, macro" if measure == "coverage" else f"prompt_icc {icc}",
+                    loc="left",
+                )
                 axes.grid(axis="y")
             both[0].set(ylabel="error against true theta")
-            both[1].set(ylabel="coverage of new_prompts, macro", ylim=(0, 1.03))
+            both[1].set(ylabel="coverage", ylim=(0, 1.03))
             both[1].axhline(0.95, color="#555555", linestyle="--", linewidth=0.8)
         grid[0, 0].set_ylim(bottom=0)
         style.add_legend(drawn, {name: look | {"linestyle": "none"} for name, look in looks.items()})

@@ -10,8 +10,9 @@ import pandas as pd
 
 import simkit
 from experiments.findings.parts import Part, Row, mean_row, study_rows
+from simkit.allocation.runs import Plan, Source, run
 from simkit.analyses.behaviour import MISFIT_LEVEL
-from simkit.estimators.misfit import misfit_p_value
+from simkit.estimators.any_shape import AnyShape
 from simkit.estimators.passes import pass_scores
 from simkit.estimators.theta_prior import prior_text
 from simkit.estimators.thetas import Thetas, count_limits
@@ -33,7 +34,7 @@ SHAPES: dict[str, dict[str, Any]] = {
             "generations": generations,
         }
         for name in ("beta", "two_point at 0.93")
-        for generations in (10, 50)
+        for generations in (50,)
     },
 }
 SURE = 1 - 1e-6
@@ -42,6 +43,12 @@ SCENARIOS = {
     "all fail": [1e-6] * 3,
     "50 at 0.75": [0.75, 0.75, SURE],
     "5 at 0.93": [0.93, SURE, SURE],
+}
+REFUSALS = {
+    "97 at 0.99 and 3 at 0.5, 10 generations each": ("round_robin", 1000, [0.99, 0.5], [97, 3]),
+    "95 at 1 and 5 at 0.93, 10 generations each": ("round_robin", 1000, [SURE, 0.93], [95, 5]),
+    "90 at 0.9 and 10 at 0.2, 2,000 by greedy": ("greedy", 2000, [0.9, 0.2], [90, 10]),
+    "50 at 1 and 50 at 0.75, 2,000 by greedy": ("greedy", 2000, [SURE, 0.75], [50, 50]),
 }
 BUDGETS = [500, 1000, 2000, 3000, 5000, 7000, 10_000]
 MEASURES = [
@@ -55,26 +62,42 @@ MEASURES = [
 ]
 
 
-def priors(shape: str) -> Iterator[Row]:
-    settings = {"clusters": 1000, "prompts": 1, "generations": 5, "mean": 0.9} | SHAPES[shape]
-    draw = simkit.simulate(replications=1000, rng=0, **settings)
-    data, true_mean, true_count = (
-        draw.outcomes,
-        draw.truth.value("these_prompts"),
-        (draw.truth.thetas > 0.95).sum(axis=1),
-    )
+def _covered(name: str, successes: Any, trials: Any, truth: Any) -> Iterator[Row]:
+    """The checks against any shape take one benchmark at a time, so they get the first 300."""
+    true_mean, true_count, some = truth.mean(axis=1), (truth > 0.95).sum(axis=1), range(300)
     for prior in ((1, 1), (0.5, 0.5), "learned"):
-        thetas = Thetas(data.successes, data.trials, prior)
-        low, high = thetas.mean().limits(0.95)
-        fewest, most = count_limits(thetas.count(0.95), 0.95)
-        held, warned = (fewest <= true_count) & (true_count <= most), misfit_p_value(thetas) < MISFIT_LEVEL
+        thetas = Thetas(successes, trials, prior)
+        (low, high), (fewest, most) = thetas.mean().limits(0.95), count_limits(thetas.count(0.95), 0.95)
+        held = (fewest <= true_count) & (true_count <= most)
         found = {
             "mean_coverage": (low <= true_mean) & (true_mean <= high),
             "count_coverage": held,
-            "warned": warned,
-            "silent_miss": ~held & ~warned,
+            "count_width": most - fewest,
         }
-        yield from (mean_row(shape, prior_text(prior), *pair) for pair in found.items())
+        if prior == "learned":
+            free = [AnyShape(thetas, 0.95, row) for row in some]
+            warned = np.array([each.misfit_p_value() < MISFIT_LEVEL for each in free])
+            found |= {"warned": warned, "silent_miss": ~held[some] & ~warned}
+            fewest, most = np.transpose([each.count_limits(0.95) for each in free])
+            yield mean_row(
+                name, "any shape", "count_coverage", (fewest <= true_count[some]) & (true_count[some] <= most)
+            )
+            yield mean_row(name, "any shape", "count_width", most - fewest)
+        yield from (mean_row(name, prior_text(prior), *pair) for pair in found.items())
+
+
+def priors(shape: str) -> Iterator[Row]:
+    settings = {"clusters": 1000, "prompts": 1, "generations": 5, "mean": 0.9} | SHAPES[shape]
+    draw = simkit.simulate(replications=1000, rng=0, **settings)
+    return _covered(shape, draw.outcomes.successes, draw.outcomes.trials, draw.truth.thetas)
+
+
+def refusals(name: str) -> Iterator[Row]:
+    rule, budget, thetas, sizes = REFUSALS[name]
+    truth = np.tile(np.repeat(thetas, sizes), (1000, 1))
+    source = Source(truth, np.full(truth.shape, budget))
+    states = run(rule, Plan(0.95, (0.5, 0.5), batch=20), source, [budget], np.random.default_rng(0))
+    return _covered(name, *states[budget], truth)
 
 
 def _by_budget(name: str, results: pd.DataFrame) -> Iterator[Row]:
@@ -84,7 +107,7 @@ def _by_budget(name: str, results: pd.DataFrame) -> Iterator[Row]:
 
 def rules(scenario: str) -> Iterator[Row]:
     settings = {"sizes": [5, 45, 50], "thetas": SCENARIOS[scenario]}
-    replications = 250 if scenario.startswith("all") else 1000
+    replications = 250 if scenario.startswith("all") else 500
     results = simkit.run_study(
         "allocation",
         simulator="fixed",
@@ -163,6 +186,7 @@ PARTS = [
         for model in ("gpt-4-0613+cot", "codellama-13b+cot")
     ),
     *(Part("priors", partial(priors, shape)) for shape in SHAPES),
+    *(Part("priors", partial(refusals, name)) for name in REFUSALS),
     Part("judge", judge),
     Part("tau_bench", tau_bench, "tau_bench_airline"),
     Part("cruxeval", cruxeval, "cruxeval"),

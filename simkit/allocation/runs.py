@@ -97,7 +97,7 @@ def saved(spent: Floats, losses: Floats, baseline: Floats) -> Floats:
     ahead = losses[-1].mean() <= baseline[-1].mean()
     lower, end = (losses, baseline[-1]) if ahead else (baseline, losses[-1])
     curve = lower.mean(axis=1)
-    higher = np.flatnonzero(curve[:-1] > end.mean())
+    higher = np.flatnonzero((curve[:-1] > end.mean()) & (np.diff(spent) > 0))
     if not higher.size:
         return np.full(len(end), np.nan)
     at = higher[-1]

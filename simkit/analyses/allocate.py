@@ -16,6 +16,8 @@ from simkit.data.outcomes import Outcomes
 from simkit.data.targets import check_level
 from simkit.estimators.theta_prior import JEFFREYS, ThetaPrior, check_prior, prior_text
 
+_PRIOR_DECIDES = "the prior still decides it, since the prior {} gives a mean over 2 SDs away"
+
 
 @dataclass(frozen=True)
 class Aim:
@@ -37,17 +39,16 @@ class Aim:
         )
 
     def standing(self, data: Outcomes, level: float) -> dict[str, Any]:
-        """The posterior so far, over all the prompts, those not yet run included."""
-        thetas = posterior(data, self.prior, np.ones(data.shape, dtype=bool))
+        """The posterior so far, over all the prompts, those not yet run included. `other_prior_mean` is under
+        a learned prior, or under Jeffreys' if that one is learned."""
+        other: ThetaPrior = JEFFREYS if self.prior == "learned" else "learned"
+        found, mean = self._posterior(data, self.prior, level), self._posterior(data, other, level)["mean"]
+        differs = abs(mean - found["mean"]) > 2 * found["sd"]
+        found |= {
+            "other_prior_mean": mean,
+            "warning": _PRIOR_DECIDES.format(prior_text(other)) if differs else None,
+        }
         named = {"quantity": "mean" if self.threshold is None else "count", "threshold": self.threshold}
-        if self.threshold is not None:
-            found = count_summary(thetas, self.threshold, level)[0]
-        else:
-            mean = thetas.mean()
-            values = mean.mean, *mean.limits(level), np.sqrt(mean.variance)
-            found = {
-                name: float(each[0]) for name, each in zip(("mean", "low", "high", "sd"), values, strict=True)
-            }
         sizes = {
             "prompts": data.shape[0],
             "unseen": int((data.trials == 0).sum()),
@@ -56,22 +57,39 @@ class Aim:
         asked = {"target": "these_prompts", "average": "micro", "confidence_level": level}
         return named | {"prior": prior_text(self.prior)} | found | sizes | asked
 
+    def _posterior(self, data: Outcomes, prior: ThetaPrior, level: float) -> dict[str, Any]:
+        thetas = posterior(data, prior, np.ones(data.shape, dtype=bool), work=10_000)
+        if self.threshold is not None:
+            return count_summary(thetas, self.threshold, level)[0]
+        mean = thetas.mean()
+        values = mean.mean, *mean.limits(level), np.sqrt(mean.variance)
+        return {
+            name: float(each[0]) for name, each in zip(("mean", "low", "high", "sd"), values, strict=True)
+        }
+
     def next_batch(
-        self, data: Outcomes, size: int, rng: np.random.Generator, pending: Array | None = None
+        self,
+        data: Outcomes,
+        size: int,
+        rng: np.random.Generator,
+        pending: Array | None = None,
+        skipped: Array | bool = False,
     ) -> Array:
         """Each prompt's generations. Ties fall at random."""
         order = rng.permutation(data.shape[0])
         results = (
-            each[None, order] for each in (data.successes, data.trials, np.full(data.shape, self.most))
+            each[None, order]
+            for each in (data.successes, data.trials, np.where(skipped, 0, np.full(data.shape, self.most)))
         )
         allocator = Allocator(self.rule, self.threshold, self.prior, *results)
         chosen = allocator.next_batch(size, rng, None if pending is None else pending[None, order])
         return np.asarray(chosen[0, np.argsort(order)])
 
 
-def is_precise(standing: dict[str, Any], precision: float | None) -> bool:
-    """Never while a prompt is unseen, since the prior alone would then decide."""
-    return precision is not None and not standing["unseen"] and standing["sd"] <= precision
+def is_precise(standing: dict[str, Any], precision: float | None, skipped: int = 0) -> bool:
+    """Never while a prompt is unseen, or the choice of prior matters more than that."""
+    spread = max(standing["sd"], abs(standing["mean"] - standing["other_prior_mean"]))
+    return precision is not None and standing["unseen"] <= skipped and spread <= precision
 
 
 def check_precision(precision: Any) -> float | None:
@@ -108,7 +126,7 @@ def allocate(
     threshold : the aim is the count of prompts whose theta is above it; without it, the mean theta
     rule : greedy, thompson or round_robin
     prior : (a, b) of the Beta prior on each theta, or "learned"
-    precision : give nothing to a model whose posterior SD is at most this already
+    precision : give nothing to a model whose posterior SD is at most this, unless the prior matters more
     max_generations : the most that a prompt may have, those so far included
     """
     check_board(board)
@@ -149,7 +167,10 @@ def allocate(
 
 
 def _notes(board: Leaderboard, standing: pd.DataFrame, budget: int) -> list[str]:
-    notes = []
+    notes = [
+        f"Do not trust the posterior so far of {listed(rows['model'], 3)}: {text}."
+        for text, rows in standing.groupby("warning", sort=False)
+    ]
     if len(full := standing["model"][(standing["allocated"] < budget) & ~standing["precise"]]):
         notes.append(
             f"Part of the budget is left for {listed(full, 3)}, as every prompt has its most generations."

@@ -10,17 +10,21 @@ from simkit.data.arrays import Array, Floats, dot
 from simkit.data.errors import InputError, check_whole, counted, listed
 from simkit.data.leaderboard import Leaderboard
 from simkit.data.outcomes import Outcomes
-from simkit.estimators.beta import prior_bites
+from simkit.estimators.any_shape import AnyShape
+from simkit.estimators.beta import ONE_GENERATION, prior_bites
 from simkit.estimators.hierarchical import UNRESOLVED
-from simkit.estimators.misfit import misfit_p_value
 from simkit.estimators.passes import PASSES, pass_scores
 from simkit.estimators.registry import interval
 from simkit.estimators.theta_prior import ThetaPrior, prior_text
 from simkit.estimators.thetas import Thetas, count_limits
 
 MISFIT_LEVEL = 0.05
-_MISFIT = "the results do not fit {}, and the count rests on that shape: {}"
-_UNCHECKED = "too few generations for each prompt to check the learned Beta's shape, on which the count rests"
+_MISFIT = "the results do not fit {}, on which it rests: read the limits for any shape"
+_UNCHECKED = "too few generations to check the Beta shape, on which it rests: read the limits for any shape"
+_UNEVEN = (
+    "prompts that got few generations, as after adaptive sampling, are filled in from the prior's shape: "
+    "run round robin to learn these"
+)
 _PULLED = "the prior pulls the mean theta well away from the observed score: use --prior learned"
 _PERCENTILES = np.arange(1, 200) / 200
 _LEAST_CHANCE = 1e-9
@@ -51,14 +55,28 @@ def count_summary(thetas: Thetas, threshold: float, level: float) -> tuple[dict[
     }, pmf
 
 
-def shape_check(thetas: Thetas, prior: ThetaPrior) -> dict[str, Any]:
-    p_value, warning = float(misfit_p_value(thetas)[0]), None
+def _count_warning(p_value: float, prior: ThetaPrior) -> str | None:
     if np.isnan(p_value):
-        warning = _UNCHECKED
-    elif p_value < MISFIT_LEVEL:
-        mend = "run more generations" if thetas.learned else "try --prior learned"
-        warning = _MISFIT.format("a Beta" if thetas.learned else prior_text(prior), mend)
-    return {"fit_p_value": p_value, "warning": warning}
+        return _UNCHECKED
+    return (
+        _MISFIT.format("a Beta" if prior == "learned" else prior_text(prior))
+        if p_value < MISFIT_LEVEL
+        else None
+    )
+
+
+def _mean_warning(data: Outcomes, thetas: Thetas) -> str | None:
+    mean = thetas.mean()
+    if _is_uneven(data.trials):
+        return _UNEVEN
+    if thetas.learned:
+        return None if data.trials.max() > 1 else ONE_GENERATION
+    return _PULLED if prior_bites(mean.mean, mean.variance, data.mean(), learned=False)[0] else None
+
+
+def _is_uneven(trials: Array) -> bool:
+    """As adaptive sampling leaves them."""
+    return bool(trials.any() and trials.max() > 2 * np.quantile(trials[trials > 0], 0.25))
 
 
 def threshold_tables(
@@ -83,7 +101,13 @@ def _one_model(
     observed = {"observed": int((data.scores > threshold + 1e-12).sum()), "prompts": data.shape[0]}
     mean, kept = thetas.mean(), np.flatnonzero(pmf > _LEAST_CHANCE)
     means, lowest = mean.quantile(_PERCENTILES), coarse.minimum_quantiles(np.r_[0.5, tails, _PERCENTILES])
-    pulled = prior_bites(mean.mean, mean.variance, data.mean(), thetas.learned)[0]
+    free = AnyShape(thetas, threshold)
+    checks: dict[str, Any] = dict(
+        zip(("any_shape_low", "any_shape_high"), free.count_limits(level), strict=True)
+    )
+    checks["fit_p_value"] = free.misfit_p_value()
+    checks["warning"] = _count_warning(checks["fit_p_value"], prior)
+    doubt = _UNEVEN if _is_uneven(data.trials) else checks["warning"] and checks["warning"].partition(":")[0]
     posteriors = {
         "quantity": ["mean", "minimum"],
         "estimate": [mean.mean[0], lowest[0]],
@@ -92,7 +116,7 @@ def _one_model(
             for name, tail, own in zip(("low", "high"), tails, lowest[1:], strict=False)
         },
         **asked,
-        "warning": [_PULLED if pulled and not thetas.learned else None, None],
+        "warning": [_mean_warning(data, thetas), doubt],
     }
     prompts = {
         "prompt_id": np.array(board.prompt_ids, dtype=object)[whole.present],
@@ -103,9 +127,7 @@ def _one_model(
         "probability_above": thetas.each_above(threshold)[0],
     }
     return {
-        "threshold": pd.DataFrame(
-            [named | {"threshold": threshold} | count | observed | asked | shape_check(thetas, prior)]
-        ),
+        "threshold": pd.DataFrame([named | {"threshold": threshold} | count | observed | asked | checks]),
         "counts": pd.DataFrame({"model": model, "count": kept, "probability": pmf[kept]}),
         "posteriors": pd.DataFrame(named | posteriors),
         "quantiles": pd.DataFrame(
@@ -145,28 +167,34 @@ def passes_table(
     return pd.DataFrame(rows)
 
 
-def behaviour_notes(tables: dict[str, pd.DataFrame]) -> list[str]:
-    notes = []
-    for name, column, opening in (
-        ("threshold", "warning", "Do not trust the count or the lowest theta of"),
-        ("posteriors", "warning", "Do not trust the mean theta of"),
-        ("passes", "reason", "Some pass@k and pass^k are missing for"),
-    ):
-        for text, rows in tables[name].groupby(column, sort=False) if name in tables else ():
+def behaviour_notes(board: Leaderboard, tables: dict[str, pd.DataFrame]) -> list[str]:
+    notes, doubts = [], []
+    if "threshold" in tables:
+        counts, posteriors = tables["threshold"], tables["posteriors"]
+        doubts = [
+            ("Do not trust the posterior count of", counts, "warning"),
+            ("Do not trust the mean theta of", posteriors[posteriors["quantity"] == "mean"], "warning"),
+            (
+                "Do not trust the lowest or single thetas of",
+                posteriors[posteriors["quantity"] == "minimum"],
+                "warning",
+            ),
+        ]
+        if (
+            unrun := len({*board.prompt_ids, *(board.prompts.ids if board.prompts else ())})
+            - counts["prompts"].max()
+        ):
+            notes.append(f"Not in the count, for want of any result: {counted(unrun, 'prompt')}.")
+    if "passes" in tables:
+        doubts.append(("Some pass@k and pass^k are missing for", tables["passes"], "reason"))
+    for opening, table, column in doubts:
+        for text, rows in table.groupby(column, sort=False):
             notes.append(f"{opening} {listed(rows['model'].unique(), 3)}: {text}.")
+    if uneven := [
+        model for model, own in zip(board.models, board.outcomes.trials, strict=True) if _is_uneven(own)
+    ]:
+        notes.append(
+            f"The prompts of {listed(uneven, 3)} have very uneven numbers of generations. If results "
+            "decided where to sample, as with simkit allocate, the observed scores and pass@k are biased."
+        )
     return notes
-
-
-def adaptive_notes(board: Leaderboard) -> list[str]:
-    """Very uneven numbers of generations are what adaptive sampling leaves."""
-    uneven = [
-        model
-        for model, trials in zip(board.models, board.outcomes.trials, strict=True)
-        if trials.any() and trials.max() > 2 * np.quantile(trials[trials > 0], 0.25)
-    ]
-    text = (
-        f"The prompts of {listed(uneven, 3)} have very uneven numbers of generations. If results decided "
-        "where to sample, as with simkit allocate, the observed scores and pass@k are biased: use the "
-        "posteriors that --threshold gives."
-    )
-    return [text] if uneven else []

@@ -75,6 +75,8 @@ def estimate(
     order = np.argsort(-board.outcomes.mean(average), kind="stable")
     scored, more_tables = [int(index) for index in order if board.outcomes.trials[index].any()], {}
     if threshold is not None or ks:
+        if not scored:
+            raise InputError("no prompt has a result yet: run some first")
         board.check_whole_successes(scored)
         if threshold is not None:
             more_tables = behaviour.threshold_tables(
@@ -95,7 +97,7 @@ def estimate(
             targets.append(interval_row(model, "robust", interval(data, **other), other, {}))
     table = pd.DataFrame(scores)
     notes = [*board.notes, *_coverage_notes(board, average), *method_notes(table)]
-    notes += [*behaviour.behaviour_notes(more_tables), *behaviour.adaptive_notes(board)]
+    notes += behaviour.behaviour_notes(board, more_tables)
     others = pd.DataFrame(targets).drop(columns=["df", "warning"])
     return Estimates(table, others, tuple(notes), board.clusters is not None, **more_tables)
 

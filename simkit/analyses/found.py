@@ -17,7 +17,7 @@ from simkit.data.arrays import Array, Floats
 from simkit.data.errors import InputError, check_whole, counted, listed
 from simkit.data.leaderboard import Leaderboard
 from simkit.data.outcomes import Outcomes
-from simkit.estimators.embedded import BhmEsc
+from simkit.estimators.embedded import LEAST_CHANCE, BhmEsc
 from simkit.readers.vectors import read_vectors
 
 Progress = Callable[[float], None]
@@ -90,7 +90,7 @@ class Found:
 
     def shared_log_prior(self, model: int) -> Floats:
         """A prior that brings one model's posterior near that of all, so that its grids serve there."""
-        held, log_prior = self.chances > 1e-9, np.full(len(self.chances), -np.inf)
+        held, log_prior = self.chances > LEAST_CHANCE / len(self.chances), np.full(len(self.chances), -np.inf)
         log_prior[held] = np.log(self.chances[held]) - self.log_evidence[model, held]
         return log_prior
 

@@ -4,8 +4,10 @@ import codecs
 import contextlib
 import csv
 import os
+import re
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +22,11 @@ from simkit.data.leaderboard import Leaderboard
 from simkit.data.outcomes import Outcomes
 from simkit.data.targets import check_level
 from simkit.estimators.theta_prior import JEFFREYS, ThetaPrior
-from simkit.readers.table import cleaned
-from simkit.readers.tidy import read
+from simkit.readers.board import read
+from simkit.readers.column import cleaned
 
 _HEADER = ["prompt_id", "successes", "trials"]
+_UNWRITABLE = re.compile("[\0\ud800-\udfff]")
 
 
 class Sampler:
@@ -53,22 +56,22 @@ class Sampler:
         if not self._prompts or len(self._places) < len(self._prompts) or "" in self._places:
             raise InputError("prompts must list one id or more, none of them empty or twice: correct it")
         self._successes, self._trials, self._pending = np.zeros((3, len(self._prompts)), dtype=np.int64)
+        self._skipped = np.zeros(len(self._prompts), dtype=bool)
         self._file: Path | None = None
         if file is not None:
-            self._resume(user_path(file))
+            self._resume(user_path(file).resolve())
 
     def ask(self, count: int = 1) -> list[Any]:
         """The prompts for this many generations; one may come several times. Those asked for and not yet
         told are allowed for. The list is short only if `max_generations` leaves no room."""
         count = check_whole("count", count, 0, MOST_GENERATIONS)
-        chosen = self._aim.next_batch(self._outcomes, count, self._rng, self._pending)
+        chosen = self._aim.next_batch(self._outcomes, count, self._rng, self._pending, self._skipped)
         self._pending += chosen
         return [self._prompts[place] for place in np.repeat(np.arange(len(chosen)), chosen)]
 
     def tell(self, prompt: Any, successes: Any, trials: int = 1) -> None:
         """One generation's True or False, or the successes in several. It need not have been asked for."""
-        if (key := cleaned(str(prompt))) not in self._places:
-            raise unknown("prompt", key, self._places)
+        key = self._key(prompt)
         place, trials = self._places[key], check_whole("trials", trials, 1)
         successes = int(successes) if isinstance(successes, bool | np.bool_) else successes
         successes = check_whole(f"the result for {key[:40]!r}", successes, 0, trials)
@@ -78,6 +81,16 @@ class Sampler:
         if self._file:
             with self._file.open("a", encoding="utf-8", newline="") as file:
                 csv.writer(file).writerow([as_text(key), successes, trials])
+
+    def skip(self, prompt: Any) -> None:
+        """Ask no more for this prompt, such as one that always raises. It still counts, by what is known of
+        it."""
+        self._skipped[self._places[self._key(prompt)]] = True
+
+    def _key(self, prompt: Any) -> str:
+        if (key := cleaned(str(prompt))) not in self._places:
+            raise unknown("prompt", key, self._places)
+        return key
 
     def run(
         self,
@@ -102,9 +115,10 @@ class Sampler:
             check_whole("batch", workers if batch is None else batch, 1),
             check_precision(precision),
         )
+        unseen, function = int((self._skipped & (self._trials == 0)).sum()), partial(_named, function)
         try:
             while (left := budget - int(self._trials.sum())) > 0:
-                if precision is not None and is_precise(self.standing(), precision):
+                if precision is not None and is_precise(self.standing(), precision, unseen):
                     break
                 if not (prompts := self.ask(min(batch, left))):
                     break
@@ -150,6 +164,10 @@ class Sampler:
         return Outcomes(self._successes, self._trials)
 
     def _resume(self, path: Path) -> None:
+        if odd := [key for key in self._places if _UNWRITABLE.search(key)]:
+            raise InputError(
+                f"the prompt {odd[0][:40]!a} cannot be written to a CSV file: give it another id"
+            )
         header = ",".join(_HEADER) + "\r\n"
         if not path.exists() or (path.is_file() and not path.stat().st_size):
             write_atomically(path, header)
@@ -157,7 +175,7 @@ class Sampler:
         if content.removeprefix(codecs.BOM_UTF8).splitlines()[:1] != [header.strip().encode()]:
             raise InputError(f"{path} is not a Sampler's CSV of {header.strip()}: choose another file")
         if len(content.split()) > 1:
-            board = read(path)
+            board = read(path, id_column="prompt_id")
             board.check_whole_successes([0])
             for prompt, successes, trials in zip(
                 board.prompt_ids, board.outcomes.successes[0], board.outcomes.trials[0], strict=True
@@ -170,3 +188,13 @@ class Sampler:
         with path.open("ab") as file:  # a file that cannot be written fails before any generation is paid for
             file.write(b"" if content.endswith(b"\n") else b"\r\n")
         self._file = path
+
+
+def _named(function: Callable[[Any], Any], prompt: Any) -> Any:
+    try:
+        return function(prompt)
+    except Exception as error:
+        error.add_note(
+            f"The prompt was {str(prompt)[:80]!r}. All results are kept: run again, or skip it first."
+        )
+        raise

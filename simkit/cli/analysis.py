@@ -18,7 +18,7 @@ from simkit.data.errors import InputError
 from simkit.data.files import make_folder, user_path
 from simkit.data.leaderboard import Leaderboard
 from simkit.data.targets import check_question
-from simkit.readers.tidy import read
+from simkit.readers.board import read
 from simkit.report import allocate as allocate_report
 from simkit.report import cluster as cluster_report
 from simkit.report import compare as compare_report
@@ -86,9 +86,7 @@ def _question(args: Namespace) -> dict[str, Any]:
 
 
 def _board(args: Namespace) -> Leaderboard:
-    return read(
-        args.files, model=args.model, prompts=args.prompts, cluster=args.cluster, missing=args.missing
-    )
+    return read(**{key: getattr(args, key) for key in inspect.signature(read).parameters})
 
 
 def _finish(args: Namespace, result: Tables, report: ModuleType) -> int:

@@ -149,12 +149,28 @@ def _embedding_flags(parser: argparse.ArgumentParser, more: str = "") -> None:
 def _shared_flags(
     parser: argparse.ArgumentParser, target: str = "new_clusters", average: str = "micro"
 ) -> None:
-    parser.add_argument("files", nargs="+", metavar="FILE", help="tidy CSV, gzipped or not")
+    parser.add_argument(
+        "files",
+        nargs="+",
+        metavar="FILE",
+        help="a table or a harness's log, a folder of them, or - for standard input",
+    )
     add = parser.add_argument_group("reading").add_argument
     add("--model", action="append", metavar="NAME", help="keep only this model; repeatable")
     add("--prompts", metavar="FILE", help="a table by prompt_id: labels, text, prompts not yet run")
-    add("--cluster", metavar="COLUMN", help="the labels' column in either file (default cluster), or none")
+    add("--cluster", metavar="COLUMN", help="the labels' column or metadata field, or none")
     add("--missing", default="drop", choices=["drop", "zero"], help="for rows with no score (default drop)")
+    add = parser.add_argument_group("where a file needs explaining; notes say what was assumed").add_argument
+    add("--score", action="append", metavar="NAME", help="the column, metric, filter or scorer; repeatable")
+    add("--id-column", metavar="A[,B]", help="the prompts' ids; none numbers the rows")
+    add("--model-column", metavar="NAME", help="the models' names, or none")
+    add("--text-column", metavar="NAME", help="the prompts' text")
+    add("--trials", metavar="COLUMN|N", help="generations, if the scores count successes; or none")
+    add("--scale", type=float, metavar="X", help="the top score, such as 100 for percentages")
+    add("--layout", metavar="NAME", help="long, models_in_columns or models_in_rows")
+    add("--sheet", metavar="NAME", help="of a workbook, or all")
+    add("--split", metavar="NAME", help="of HELM's (default test)")
+    add("--runs", metavar="HOW", help="separate, pool or latest, for runs that share a model and prompts")
     add = parser.add_argument_group("the question").add_argument
     targets, averages = (
         "; ".join(f"{name}: {MEANINGS[name]}" for name in each) for each in (TARGETS, AVERAGES)

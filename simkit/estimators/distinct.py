@@ -32,6 +32,10 @@ class DistinctResults:
             np.put_along_axis(distinct, codes, each, axis=1)
         return cls(right, tries, layout.total(counted), layout)
 
+    def __getitem__(self, rows: slice) -> "DistinctResults":
+        layout = Layout(self.layout.codes[rows], self.layout.count)
+        return DistinctResults(self.successes[rows], self.trials[rows], self.repeats[rows], layout)
+
     @property
     def failures(self) -> Floats:
         return self.trials - self.successes

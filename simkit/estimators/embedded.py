@@ -20,6 +20,7 @@ from simkit.data.targets import Average, Target
 from simkit.estimators.base import NO_RESULT, BuiltIn
 
 PRESETS = {"default": Priors("gaps", None, None), "paper": Priors("paper", (1.0, 1.0), 0.0)}
+LEAST_CHANCE = 1e-6  # counts that hold less than this between them are left out
 PRIOR_BITES = (
     "the fixed prior on each cluster's rate pulls the estimate away from the observed score by more than "
     "half its posterior SD: use the default preset"
@@ -82,7 +83,7 @@ class Fit:
         mean, variance, third = self.posterior.score_moments(average)
         if self.priors.prompt_icc is None:
             variance = variance + self._lone_share() * np.maximum(self._independent_variance() - variance, 0)
-        held = chances > 1e-6 / len(chances)
+        held = chances > LEAST_CHANCE / len(chances)
         return ScoreMixture(chances[held] / chances[held].sum(), mean[held], variance[held], third[held])
 
     def _lone_share(self) -> Floats:

@@ -1,69 +1,127 @@
-"""Each prompt's cluster, from the results files or from a table of prompts."""
+"""Each prompt's cluster, from the results or from the table of prompts."""
+
+from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from simkit.data.errors import InputError, counted, listed, unknown
-from simkit.readers.prompts import label_notes
-from simkit.readers.table import KEY, Column, Table
+from simkit.readers import names as usual
+from simkit.readers import roles
+from simkit.readers.column import Column
+from simkit.readers.options import is_none
+from simkit.readers.prompts import About, label_notes
 
-_NOT_LABELS = {"model", KEY, "score", "successes", "trials", "text", ""}
+Holder = tuple[About, int]
+"""A table, and the position of its labels."""
+TASK = "task"
 
 
 def find_clusters(
-    results: list[Table], prompts: Table | None, cluster: str | None, prompt_ids: list[str], notes: list[str]
-) -> list[str] | None:
-    """A label for each of `prompt_ids`, or None. The table of prompts comes first if it has the column."""
-    if cluster is not None and cluster.casefold() == "none":
+    results: Sequence[About],
+    tasks: Sequence[str],
+    prompts: About | None,
+    given: str | None,
+    ids: Column,
+    notes: list[str],
+) -> Column | None:
+    """A label for each of `ids.labels`, or None. `tasks` has each harness file's task, where they differ.
+
+    A column called cluster comes first, then a harness's tasks, then any other usual name. At each step the
+    table of prompts comes before the results.
+    """
+    if is_none(given):
         return None
-    name = "cluster" if cluster is None else cluster
-    holders = [table for table in results if table.column(name) is not None]
-    if prompts is not None and prompts.column(name) is not None:
-        if holders:
-            notes.append(f"Both files have a column {name}; the one in {prompts.path} was used.")
-        notes += label_notes(prompts) if name == "cluster" else []
-        return _labels([prompts], name, prompt_ids)
+    name, every = given or "cluster", [*([prompts] if prompts else []), *results]
+    holders = [(each, at) for each in every if (at := each.table.position(name)) is not None]
+    if not holders and any(tasks) and given in (None, TASK):
+        notes += ["Each task was taken as a cluster."] * (given is None)
+        return _by_task(results, tasks, ids)
+    if not holders and given is None:
+        holders = _by_usual_name(every[: len(every) - len(results)]) or _by_usual_name(results)
+    if holders and holders[0][0] is prompts:
+        if holders[1:]:
+            notes.append(f"Both files have a column {name}; the one in {prompts.table.source} was used.")
+        notes += label_notes(prompts.table) if name == "cluster" else []
+        holders = holders[:1]
     if holders:
-        return _labels(holders, name, prompt_ids)
-    names = dict.fromkeys(name for table in [*results, prompts] if table is not None for name in table.names)
-    others = [name for name in names if name.casefold() not in _NOT_LABELS]
-    if cluster is not None:
-        raise unknown("cluster column", cluster, [*others, "none"])
-    if others:
+        return _labels(holders, ids)
+    others = dict.fromkeys(
+        name for each in every for at, name in enumerate(each.table.names) if name and at not in each.used
+    )
+    if given is not None:
+        raise unknown("cluster column", given, [*others, "none"])
+    if others := {
+        name: None
+        for name in others
+        if not usual.among(name, usual.NO_MODEL, usual.ROW_NUMBER, usual.SCORE, usual.TEXT)
+    }:
         notes.append(
-            f"No column is called cluster. If one of {listed(others)} holds them, give it to --cluster."
+            f"No column is called cluster. If one of {listed(others, 8)} holds them, give it to --cluster."
         )
     return None
 
 
-def _labels(tables: list[Table], name: str, prompt_ids: list[str]) -> list[str]:
-    found: dict[str, tuple[str, Table, int]] = {}
-    wanted = set(prompt_ids)
-    for table in tables:
-        ids, labels = table.column(KEY), table.column(name)
-        assert ids is not None and labels is not None
-        for row in _first_of_each_pair(ids, labels):
-            prompt, label = ids.at(row), labels.at(row)
-            if prompt not in wanted:
-                continue
-            if not label:
-                raise table.error(row, f"{name} is empty: fill it in, or give --cluster none")
-            first, source, line = found.setdefault(prompt, (label, table, row))
-            if first != label:
-                raise table.error(
-                    row,
-                    f"prompt {prompt!r} is in cluster {label!r}, but in {first!r} at {source.place(line)}: "
-                    "give each prompt one cluster, and different prompts different ids",
-                )
-    if absent := [prompt for prompt in prompt_ids if prompt not in found]:
+def _by_usual_name(sources: Sequence[About]) -> list[Holder]:
+    """A column with one label throughout, such as a benchmark's name, says nothing."""
+    candidates = [(each, each.table.matching(usual.CLUSTER[1:], each.used)) for each in sources]
+    seen: dict[str, set[str]] = {}
+    for each, positions in candidates:
+        for at in positions:
+            seen.setdefault(usual.normal(each.table.names[at]), set()).update(each.table.at(at).labels[:2])
+    holders = []
+    for each, positions in candidates:
+        varied = [at for at in positions if len(seen[usual.normal(each.table.names[at])]) > 1]
+        if (
+            chosen := roles.only_one(each.table, varied, "the clusters", "--cluster, or give none")
+        ) is not None:
+            each.table.remarks.append(
+                f"{each.table.names[chosen]} was taken for cluster (--cluster none ignores it)"
+            )
+            holders.append((each, chosen))
+    return holders
+
+
+def _by_task(results: Sequence[About], tasks: Sequence[str], ids: Column) -> Column:
+    task_of = {
+        prompt: task or each.table.source
+        for each, task in zip(results, tasks, strict=True)
+        for prompt in each.ids.labels
+    }
+    return Column.of(task_of[prompt] for prompt in ids.labels)
+
+
+def _labels(holders: Sequence[Holder], wanted: Column) -> Column:
+    ids, labels = (
+        Column.joining([each.ids for each, _ in holders]),
+        Column.joining([each.table.at(at) for each, at in holders]),
+    )
+    starts = np.cumsum([0, *(len(each.table) for each, _ in holders)])
+    name = holders[0][0].table.names[holders[0][1]]
+
+    def place(row: int) -> str:
+        holder = int(np.searchsorted(starts, row, "right")) - 1
+        return holders[holder][0].table.place(row - int(starts[holder]))
+
+    if ids.labels is wanted.labels:
+        places = np.arange(len(ids.labels))
+    else:
+        places = pd.Index(ids.labels, dtype=object).get_indexer(pd.Index(wanted.labels, dtype=object))
+    if len(absent := np.flatnonzero(places < 0)):
         raise InputError(
-            f"{listed(table.path for table in tables)} gives no {name} for {counted(len(absent), 'prompt')} "
-            f"({listed(map(repr, absent), 3)}): add them, or give --cluster none"
+            f"{listed((each.table.source for each, _ in holders), 3)} gives no {name} for "
+            f"{counted(len(absent), 'prompt')} "
+            f"({listed([repr(wanted.labels[at]) for at in absent], 3)}): add them, or give --cluster none"
         )
-    return [found[prompt][0] for prompt in prompt_ids]
-
-
-def _first_of_each_pair(ids: Column, labels: Column) -> list[int]:
-    """The rows that show a prompt for the first time, and the first that puts one in a second cluster."""
-    first = ids.first_rows()
-    clashes = np.flatnonzero(labels.codes != labels.codes[first][ids.codes])
-    return sorted([*first.tolist(), *clashes[:1].tolist()])
+    matters, first = np.zeros(len(ids.labels), dtype=bool), ids.first_rows()
+    matters[places] = True
+    if (empty := matters[ids.codes] & labels.equals("")).any():
+        raise InputError(f"{place(int(empty.argmax()))}: {name} is empty: fill it in, or give --cluster none")
+    if (clash := matters[ids.codes] & (labels.codes != labels.codes[first][ids.codes])).any():
+        row, before = int(clash.argmax()), int(first[ids.codes[clash.argmax()]])
+        raise InputError(
+            f"{place(row)}: prompt {ids.at(row)!r} is in cluster {labels.at(row)!r}, but in "
+            f"{labels.at(before)!r} at {place(before)}: give each prompt one cluster, or if ids start anew "
+            f"in each, give --id-column {name},ID"
+        )
+    return labels.keeping(first[places])

@@ -1,197 +1,156 @@
-"""A delimited text file as columns of text, with the line that each row came from."""
+"""A table of text from any format, which knows where each row came from."""
 
-import csv
-import io
-import itertools
-import re
-import unicodedata
-from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from simkit.data.arrays import Array
-from simkit.data.errors import InputError, counted, listed
-from simkit.readers.text import read_utf8
+from simkit.data.errors import InputError, unknown
+from simkit.readers import names as usual
+from simkit.readers.column import Column, cleaned
+from simkit.readers.limits import check_table
+from simkit.readers.options import NoResults
 
-KEY = "prompt_id"
-_EXAMPLE = "model,prompt_id,cluster,score"
-_DELIMITERS = ",;\t|"
-_HEADER_WITHIN = 100  # lines
-
-
-@dataclass(frozen=True)
-class Column:
-    """Row i holds `labels[codes[i]]`. Work is done on the distinct labels, which are few."""
-
-    codes: Array
-    labels: list[str]
-
-    @classmethod
-    def merging(cls, codes: Array, labels: list[str]) -> "Column":
-        """From labels that may repeat or go unused; they come out in order of first appearance."""
-        merged, distinct = pd.factorize(np.array(labels, dtype=object))
-        renumbered, used = pd.factorize(merged[codes])
-        return cls(renumbered, distinct[used].tolist())
-
-    @classmethod
-    def joining(cls, columns: list["Column"]) -> "Column":
-        if len(columns) == 1:
-            return columns[0]
-        starts = itertools.accumulate((len(column.labels) for column in columns), initial=0)
-        codes = np.concatenate([column.codes + at for column, at in zip(columns, starts, strict=False)])
-        return cls.merging(codes, [label for column in columns for label in column.labels])
-
-    def at(self, row: int) -> str:
-        return self.labels[int(self.codes[row])]
-
-    def equals(self, label: str) -> Array:
-        return np.asarray(self.codes == (self.labels.index(label) if label in self.labels else -1))
-
-    def first_rows(self, preferring: Array | None = None) -> Array:
-        """For each label, the first row that holds it; among the preferred rows, if it has any."""
-        first = np.empty(len(self.labels), dtype=np.intp)
-        for rows in (
-            np.arange(len(self.codes)),
-            *([] if preferring is None else [np.flatnonzero(preferring)]),
-        ):
-            first[self.codes[rows[::-1]]] = rows[::-1]
-        return first
-
-    def keeping(self, rows: Array) -> "Column":
-        return Column.merging(self.codes[rows], self.labels)
-
-
-def cleaned(cell: str) -> str:
-    """Without padding, or the apostrophe that keeps a formula from running in a spreadsheet."""
-    cell = cell.strip()
-    if cell.startswith(("'=", "'+", "'-", "'@")) and not cell.endswith("'"):
-        cell = cell[1:]
-    return cell if cell.isascii() else unicodedata.normalize("NFC", cell.strip("\ufeff\u200b").strip())
-
-
-def _normal(name: str) -> str:
-    """Headers match whatever their case, spaces and punctuation: "Prompt ID" is prompt_id."""
-    return re.sub(r"[\s_\-:*]+", "", cleaned(name).casefold())
+_DEEPEST = 4  # levels of a record that become columns
 
 
 class Table:
-    """The rows below the header, which is the first line to name the `key` column. Empty rows are left
-    out."""
+    """Columns are made on first use, and are referred to by their position in `names`.
 
-    def __init__(self, path: Path, notes: list[str], key: str = KEY, example: str = _EXAMPLE) -> None:
-        self.path = path
-        text = read_utf8(path, notes)
-        self.delimiter, self._skipped, offset, header = _find_header(path, text, key, example)
-        self._text = text[offset:]
-        self.names = [cleaned(name) for name in header]
-        if self._skipped:
-            notes.append(f"{path}: the header is on line {self._skipped + 1}; what is above it was left out.")
-        self._columns = self._parse()
-        self._records = np.arange(len(self._columns[0].codes))
-        self._drop_empty_rows_and_headers()
-        self._check_lengths()
-        if not len(self):
-            raise InputError(f"{path} has a header and no rows: add them")
+    `place` describes a row, such as "line 7". `delimiter` tells how numbers are likely to be written.
+    """
+
+    def __init__(
+        self,
+        source: str,
+        names: Sequence[str],
+        make: Callable[[int], Column],
+        rows: int,
+        place: Callable[[int], str],
+        delimiter: str = ",",
+    ) -> None:
+        if not rows:
+            raise NoResults(f"{source} has {'a header and ' * bool(names)}no rows: add them")
+        self.source, self.names, self.delimiter = source, [cleaned(name) for name in names], delimiter
+        self.at: Callable[[int], Column] = cache(make)
+        self.where, self._rows = place, rows
+        self.remarks: list[str] = []
+        """What was assumed, each as a sentence that follows the file's name."""
+        self._positions: dict[str, list[int]] = defaultdict(list)
+        for position, name in enumerate(self.names):
+            self._positions[usual.normal(name)].append(position)
+
+    @classmethod
+    def of_records(
+        cls, source: str, records: Sequence[Mapping[str, Any]], place: Callable[[int], str]
+    ) -> "Table":
+        """A nested field is a column such as metadata.subject."""
+        flat = [_flat(record) if dict in map(type, record.values()) else record for record in records]
+        keys = list(dict.fromkeys(key for record in flat for key in record))
+        check_table(source, len(flat), len(keys))
+        return cls(
+            source,
+            list(map(str, keys)),
+            lambda at: Column.of(row.get(keys[at]) for row in flat),
+            len(flat),
+            place,
+        )
 
     def __len__(self) -> int:
-        return len(self._records)
+        return self._rows
+
+    def position(self, name: str) -> int | None:
+        """The very name comes first, then one that differs in case or punctuation, then a nested field."""
+        found = self._positions.get(usual.normal(name), []) if usual.normal(name) else []
+        found = found or [at for at, own in enumerate(self.names) if own == name or usual.leaf(own) == name]
+        exact = [at for at in found if self.names[at] == name]
+        if len(found) > 1 and len(exact) != 1:
+            raise InputError(f"{self.source} has {len(found)} columns called {name}: rename all but one")
+        return next(iter(exact or found), None)
+
+    def required(self, name: str, flag: str) -> int:
+        if (position := self.position(name)) is None:
+            raise InputError(
+                f"{self.source}: {unknown(f'column for {flag}', name, filter(None, self.names))}"
+            )
+        return position
+
+    def matching(self, kind: Iterable[frozenset[str]], taken: Iterable[int] = ()) -> list[int]:
+        """The columns not yet taken in the best group that has any. Nested ones come last."""
+        for nested in (False, True):
+            for group in kind:
+                found = (
+                    [
+                        at
+                        for at, name in enumerate(self.names)
+                        if "." in name and usual.normal(usual.leaf(name)) in group
+                    ]
+                    if nested
+                    else sorted(at for name in group for at in self._positions.get(name, ()))
+                )
+                if found := [at for at in found if at not in taken]:
+                    return found
+        return []
 
     def column(self, name: str) -> Column | None:
-        found = [i for i, own in enumerate(self.names) if own and _normal(own) == _normal(name)]
-        if len(found) > 1:
-            raise InputError(f"{self.path} has {len(found)} columns called {name}: rename all but one")
-        return self._columns[found[0]] if found else None
+        return None if (position := self.position(name)) is None else self.at(position)
 
-    def labels(self, name: str, mend: str = "fill it in") -> Column | None:
+    def filled(self, position: int, mend: str = "fill it in") -> Column:
         """A column in which no cell may be empty."""
-        column = self.column(name)
-        if column is not None and "" in column.labels:
+        column = self.at(position)
+        if "" in column.labels:
+            name = self.names[position] or "the first column"
             raise self.error(int(column.equals("").argmax()), f"{name} is empty: {mend}")
         return column
 
     def place(self, row: int) -> str:
-        line, _ = next(itertools.islice(self._scan(), int(self._records[row]), None))
-        return f"{self.path}, line {line}"
+        return f"{self.source}, {self.where(row)}"
 
     def error(self, row: int, message: str) -> InputError:
         return InputError(f"{self.place(row)}: {message}")
 
-    def _scan(self, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
-        """Each record with its first line. It is slower than `_parse`, and serves to explain faults."""
-        csv.field_size_limit(2**31 - 1)
-        reader = csv.reader(
-            _lines(self._text), delimiter=self.delimiter, skipinitialspace=True, strict=strict
+    def rearranged(
+        self,
+        rows: Array,
+        kept: Sequence[int],
+        new: Mapping[str, Column],
+        detail: Callable[[int], str] = lambda _: "",
+    ) -> "Table":
+        """Some columns on these rows, which may repeat, and new columns after them."""
+        makers = [partial(lambda at: self.at(at).keeping(rows), at) for at in kept]
+        makers += [partial(new.get, name) for name in new]
+        names = [*(self.names[at] for at in kept), *new]
+        check_table(self.source, len(rows), len(names))
+        table = Table(
+            self.source,
+            names,
+            lambda at: makers[at](),
+            len(rows),
+            lambda row: self.where(int(rows[row])) + detail(row),
+            self.delimiter,
         )
-        line = self._skipped + 1
-        try:
-            for record in reader:
-                yield line, record
-                line = self._skipped + reader.line_num + 1
-        except csv.Error:
-            raise InputError(
-                f"{self.path}, line {line}: a quote is never closed: close or remove it"
-            ) from None
+        table.remarks = self.remarks
+        return table
 
-    def _parse(self) -> list[Column]:
-        options: dict[str, Any] = {"sep": self.delimiter, "header": None, "dtype": "category"}
-        options |= {"na_filter": False, "skip_blank_lines": False, "skipinitialspace": True}
-        try:
-            frame = pd.read_csv(io.BytesIO(self._text), **options)
-        except pd.errors.ParserError as error:
-            unclosed = "EOF inside string" in str(error)
-            widest = max(len(record) for _, record in self._scan(strict=unclosed))
-            try:
-                frame = pd.read_csv(io.BytesIO(self._text), names=list(range(widest)), **options)
-            except pd.errors.ParserError:
-                raise InputError(f"{self.path} is not a well-formed table: save it again as CSV") from None
-        return [
-            Column.merging(cells.cat.codes.to_numpy(), [cleaned(label) for label in cells.cat.categories])
-            for _, cells in frame.items()
-        ]
-
-    def _drop_empty_rows_and_headers(self) -> None:
-        """A header comes again where files were joined end to end."""
-        empty = np.logical_and.reduce([column.equals("") for column in self._columns])
-        header = np.logical_and.reduce([column.codes == column.codes[0] for column in self._columns])
-        self._records = np.flatnonzero(~(empty | header))
-        self._columns = [column.keeping(self._records) for column in self._columns]
-
-    def _check_lengths(self) -> None:
-        """A row that is too short looks like empty cells once parsed, so those call for a second look."""
-        width = max(i for i, name in enumerate(self.names) if name) + 1
-        beyond = self._columns[len(self.names) :]
-        if "" not in self._columns[width - 1].labels and not any(any(c.labels) for c in beyond):
-            return
-        for line, record in self._scan():
-            cells = [cleaned(cell) for cell in record]
-            if any(cells) and (len(cells) < width or any(cells[len(self.names) :])):
-                mend = (
-                    "quote any cell that holds the separator"
-                    if len(cells) > width
-                    else "complete or delete it"
-                )
-                found = f"this row has {counted(len(cells), 'cell')} and the header has {width}"
-                raise InputError(f"{self.path}, line {line}: {found}: {mend}")
+    def without_empty_rows(self) -> "Table":
+        """Nor the header, which comes again where files were joined end to end."""
+        empty, header = np.ones((2, len(self)), dtype=bool)
+        for position, name in enumerate(self.names):
+            empty &= self.at(position).equals("")
+            header &= self.at(position).equals(name) if name else True
+            if not (empty.any() or header.any()):
+                return self
+        return self.rearranged(np.flatnonzero(~(empty | header)), range(len(self.names)), {})
 
 
-def _lines(text: bytes) -> io.TextIOWrapper:
-    return io.TextIOWrapper(io.BytesIO(text), encoding="utf-8", newline="")
-
-
-def _find_header(path: Path, text: bytes, key: str, example: str) -> tuple[str, int, int, list[str]]:
-    """The delimiter, the lines and bytes above the header, and the header's cells."""
-    offset = 0
-    widest: list[str] = []
-    for skipped, line in enumerate(itertools.islice(_lines(text), _HEADER_WITHIN)):
-        for delimiter in _DELIMITERS:
-            cells = next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True), [])
-            if _normal(key) in map(_normal, cells) and (len(cells) > 1 or not skipped):
-                return delimiter, skipped, offset, cells
-            widest = cells if len(cells) > len(widest) else widest
-        offset += len(line.encode())
-    found = listed((repr(cleaned(cell)[:30]) for cell in widest), 8)
-    raise InputError(f"{path} has no {key} column among {found}: give it a header such as {example}")
+def _flat(record: Mapping[str, Any], prefix: str = "", depth: int = 1) -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in record.items():
+        if isinstance(value, dict) and depth < _DEEPEST:
+            flat |= _flat(value, f"{prefix}{key}.", depth + 1)
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat

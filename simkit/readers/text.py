@@ -1,12 +1,22 @@
-"""A file's bytes as UTF-8, however it was compressed and encoded."""
+"""A file's bytes, decompressed; and as UTF-8, however they were encoded."""
 
+import bz2
 import codecs
 import gzip
+import io
+import lzma
+import sys
 import zlib
 from pathlib import Path
+from typing import Any
 
 from simkit.data.errors import InputError
+from simkit.readers.limits import MOST_BYTES, check_size
+from simkit.readers.options import NoResults
 
+STDIN = Path("-")
+_PACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh91AY": bz2, b"\xfd7zXZ": lzma}
+_CHUNK = 2**26
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -16,40 +26,61 @@ _MARKS = (
 )
 
 
-def read_utf8(path: Path, notes: list[str]) -> bytes:
-    raw = _decompressed(path, _bytes(path))
-    if raw.startswith((b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0")):
-        raise InputError(f"{path} is a workbook, archive or Parquet file: save the table as CSV")
-    text = _transcoded(path, raw, notes)
-    if b"\0" in text:
-        line = text.count(b"\n", 0, text.index(b"\0")) + 1
-        raise InputError(f"{path}, line {line}: this is not text: save the table as CSV")
-    if not text or text.isspace():
-        raise InputError(f"{path} is empty: it needs a header and at least one row")
-    return text
+def name_of(path: Path) -> str:
+    return "standard input" if path == STDIN else str(path)
 
 
-def _bytes(path: Path) -> bytes:
+def read_bytes(path: Path) -> bytes:
     try:
-        return path.read_bytes()
+        if path == STDIN:
+            if sys.stdin.isatty():
+                raise InputError("- stands for standard input, and nothing is piped in: name a file")
+            raw = _limited(name_of(path), sys.stdin.buffer)
+        else:
+            check_size(path, path.stat().st_size, MOST_BYTES, "bytes")
+            raw = path.read_bytes()
     except FileNotFoundError:
         raise InputError(f"there is no file {path}: check the path") from None
     except IsADirectoryError:
-        raise InputError(f"{path} is a folder: name the CSV files in it") from None
+        raise InputError(f"{path} is a folder: name a file in it") from None
     except OSError as error:
         raise InputError(f"{path} cannot be read ({error.strerror}): check the path and its rights") from None
-
-
-def _decompressed(path: Path, raw: bytes) -> bytes:
-    if not raw.startswith(b"\x1f\x8b"):
+    packer = next((packer for mark, packer in _PACKERS.items() if raw.startswith(mark)), None)
+    if packer is None:
         return raw
     try:
-        return gzip.decompress(raw)
-    except (OSError, EOFError, zlib.error):
-        raise InputError(f"{path} is a truncated or damaged gzip file: copy or download it again") from None
+        return _limited(name_of(path), packer.open(io.BytesIO(raw)))
+    except (OSError, EOFError, zlib.error, lzma.LZMAError):
+        raise InputError(
+            f"{name_of(path)} is a truncated or damaged compressed file: copy or download it again"
+        ) from None
 
 
-def _transcoded(path: Path, raw: bytes, notes: list[str]) -> bytes:
+def _limited(source: str, stream: Any) -> bytes:
+    chunks, size = [], 0
+    while chunk := stream.read(_CHUNK):
+        check_size(source, size := size + len(chunk), MOST_BYTES, "bytes, decompressed")
+        chunks.append(chunk)
+    return b"".join(chunks)
+
+
+def as_utf8(source: str, raw: bytes, remarks: list[str]) -> bytes:
+    if raw.startswith(b"\xd0\xcf\x11\xe0"):
+        raise InputError(f"{source} is an old or locked Excel workbook: save it as .xlsx, without a password")
+    if raw.startswith((b"\x80", b"\x28\xb5\x2f\xfd", b"%PDF", b"\x93NUMPY", b"ARROW1", b"SQLite format")):
+        raise InputError(
+            f"{source} is in a binary format that simkit does not read: save the table as CSV or Parquet"
+        )
+    text = _transcoded(source, raw, remarks)
+    if b"\0" in text:
+        line = text.count(b"\n", 0, text.index(b"\0")) + 1
+        raise InputError(f"{source}, line {line}: this is not text: save the table as CSV")
+    if not text or text.isspace():
+        raise NoResults(f"{source} is empty: it needs a header and at least one row")
+    return text
+
+
+def _transcoded(source: str, raw: bytes, remarks: list[str]) -> bytes:
     encoding = _declared_encoding(raw)
     if encoding is None and raw.isascii():
         return raw
@@ -59,9 +90,9 @@ def _transcoded(path: Path, raw: bytes, notes: list[str]) -> bytes:
         line = raw.count(b"\n", 0, error.start) + 1
     # Valid UTF-8 letters beside invalid bytes mean damage or a mix, not a Windows file.
     if encoding is None and raw.decode("utf-8", "ignore").isascii():
-        notes.append(f"{path} is not UTF-8, so it was read as Windows-1252.")
+        remarks.append("the text is not UTF-8, so it was read as Windows-1252")
         return raw.decode("cp1252", "backslashreplace").encode()
-    raise InputError(f"{path}, line {line}: the text is damaged or its encoding unknown: save it as UTF-8")
+    raise InputError(f"{source}, line {line}: the text is damaged or its encoding unknown: save it as UTF-8")
 
 
 def _declared_encoding(raw: bytes) -> str | None:

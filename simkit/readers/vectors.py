@@ -14,7 +14,9 @@ from simkit.data.arrays import Array
 from simkit.data.errors import InputError, counted, listed
 from simkit.data.files import user_path
 from simkit.data.leaderboard import Leaderboard
-from simkit.readers.table import KEY, cleaned
+from simkit.readers.column import cleaned
+
+KEY = "prompt_id"
 
 
 def read_vectors(given: Any, board: Leaderboard, notes: list[str]) -> Array:

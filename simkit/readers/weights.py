@@ -10,8 +10,11 @@ import numpy as np
 from simkit.data.errors import InputError, check_number, counted, listed, unknown
 from simkit.data.files import user_path
 from simkit.data.leaderboard import Leaderboard
+from simkit.readers import names as usual
+from simkit.readers.column import cleaned
+from simkit.readers.formats import read_table
 from simkit.readers.scores import numbers, proportion
-from simkit.readers.table import KEY, Table, cleaned
+from simkit.readers.table import Table
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,9 @@ def read_weights(
     """From a file with `weight` and either `cluster` or `prompt_id`, or from a mapping of clusters to
     weights."""
     if isinstance(given, str | os.PathLike):
-        weights, source = _from_file(Table(user_path(given), notes, "weight", "cluster,weight")), str(given)
+        table = read_table(user_path(given), "weights")
+        weights, source = _from_file(table), table.source
+        notes += [f"In {source}, {remark}." for remark in table.remarks]
     elif not (isinstance(given, Mapping) or (hasattr(given, "items") and np.ndim(given) == 1)):
         raise InputError(
             f"weights is a {type(given).__name__}: give a path, or a mapping from clusters to weights"
@@ -49,11 +54,14 @@ def read_weights(
 
 
 def _from_file(table: Table) -> Weights:
-    by_prompt = table.column(KEY) is not None
-    names, column = table.labels(KEY if by_prompt else "cluster"), table.labels("weight")
-    if names is None or column is None:
-        raise InputError(f"{table.path} does not say what is weighted: add a column cluster or prompt_id")
-    values = numbers(table, "weight", column, proportion)
+    by_prompt, weight = table.matching(usual.ID), table.position("weight")
+    named = by_prompt or table.matching(usual.CLUSTER)
+    if not named or weight is None:
+        raise InputError(
+            f"{table.source} does not say what is weighted: give it the columns cluster or prompt_id, and "
+            "weight"
+        )
+    names, column, values = table.filled(named[0]), table.filled(weight), numbers(table, weight, proportion)
     if (bad := ~(np.isfinite(values) & (values >= 0))).any():
         raise table.error(row := int(bad.argmax()), f"weight {column.at(row)} is not 0 or more: correct it")
     if (again := names.codes != np.arange(len(table))).any():

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pandas as pd
+
 from simkit.analyses.allocate import Allocation
 from simkit.data.errors import counted, listed
 from simkit.report import output
@@ -19,8 +21,8 @@ def cautions(allocation: Allocation) -> list[str]:
     if allocation.standing["rule"].iloc[0] == "round_robin":
         return []
     return [
-        "Sampling by results biases the observed scores and pass@k. Read the outcome with "
-        "simkit estimate --threshold, whose posteriors allow for it."
+        "Sampling by results biases the observed scores and pass@k, and pins down only what it aims at. "
+        "For a count, simkit estimate --threshold gives limits that trust no prior."
     ]
 
 
@@ -36,7 +38,7 @@ def _blocks(allocation: Allocation, most: int) -> list[Block]:
     aim = f"the count of prompts above {first['threshold']:g}" if count else "the mean theta"
     rows = [
         [
-            row["model"],
+            row["model"] + " !" * pd.notna(row["warning"]),
             f"{row['unseen']:,} of {row['prompts']:,}",
             f"{row['mean']:,.{digits}f} ± {row['sd']:,.{digits}f}",
             " to ".join(f"{row[end]:,.{0 if count else digits}f}" for end in ("low", "high")),
@@ -52,6 +54,7 @@ def _blocks(allocation: Allocation, most: int) -> list[Block]:
         "to run",
     ]
     text = f"That is {aim} so far, for these_prompts, under the prior {first['prior']}."
+    text += " A note says why not to trust one marked !." * bool(standing["warning"].notna().any())
     if len(done := standing["model"][standing["precise"]]):
         text += f" Precise enough already: {listed(done, 5)}."
     blocks: list[Block] = [

@@ -43,8 +43,8 @@ def _threshold(counts: pd.DataFrame, posteriors: pd.DataFrame) -> list[Block]:
             f"{row['prompts']:,}",
             f"{row['observed']:,}",
             f"{row['mean']:,.1f}",
-            f"{row['mode']:,}",
             f"{row['low']:,} to {row['high']:,}",
+            f"{row['any_shape_low']:,} to {row['any_shape_high']:,}",
         ]
         for row in counts.to_dict("records")
     ]
@@ -56,18 +56,21 @@ def _threshold(counts: pd.DataFrame, posteriors: pd.DataFrame) -> list[Block]:
     text = (
         "Theta is a prompt's true chance of success. These posteriors are for these_prompts, micro, under "
         f"{prior}. Observed counts the prompts whose share of successes is above the threshold, which a few "
-        "generations cannot settle: the count rests on the prior's shape."
+        "generations cannot settle: the posterior count rests on the prior's shape. The limits for any "
+        "shape do not, so quote those in a safety case."
     )
-    if counts["warning"].notna().any():
-        text += " Do not trust a count marked !; a note says why."
+    if counts["warning"].notna().any() or posteriors["warning"].notna().any():
+        text += " Do not trust a posterior marked !; a note says why."
     thetas = [
-        [str(model), *map(_cell, own.to_dict("records"))]
+        [str(model), *(_cell(row) + " !" * pd.notna(row["warning"]) for row in own.to_dict("records"))]
         for model, own in posteriors.groupby("model", sort=False)
     ]
     level = percent(first["confidence_level"])
     return [
         Heading(f"Prompts whose theta is above {first['threshold']:g}"),
-        Table(["model", "prompts", "observed", "posterior\nmean", "mode", f"{level}\ninterval"], rows),
+        Table(
+            ["model", "prompts", "observed", "posterior\nmean", f"{level}\ninterval", "for any\nshape"], rows
+        ),
         Text(text, strong=True),
         Table(["model", f"mean theta\n[{level} interval]", "lowest theta\n(median)"], thetas),
     ]

@@ -48,8 +48,9 @@ def budget_blocks(section: Section) -> list[Block]:
         blocks += [Text(f"At {settings_text(rows[others].iloc[0].to_dict())}:")] if others else []
         blocks.append(Table(["budget", "method", *(columns[name] for name in shown)], cells, (1,)))
     text = (
-        "Saved is how many fewer generations than round robin reach the same mean posterior variance. A "
-        "posterior can be sure and wrong, so read it with the error and the coverage."
+        "Saved is how many fewer generations than round robin reach the same mean posterior variance; – if "
+        "the curves do not tell. A posterior can be sure and wrong, so read it with the error and the "
+        "coverage."
     )
     return [*blocks, Text(text + " results.csv has the other scenarios." * (len(groups) > _MOST_SCENARIOS))]
 

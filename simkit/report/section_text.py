@@ -38,6 +38,12 @@ def overview(section: Section) -> list[Block]:
         return [*blocks, *_rejections(section)]
     if section.study == "allocation":
         rules = section.of_intervals
+        if not section.rows["replace"].all():
+            dealt = (
+                "With replace false the truth is the whole file's own figure, so read the error and not "
+                "the coverage."
+            )
+            return [*blocks, *budget_blocks(section), Text(dealt, strong=True)]
         return [
             *blocks,
             *budget_blocks(section),

@@ -13,7 +13,7 @@ from simkit.data.files import user_path
 from simkit.data.outcomes import Outcomes
 from simkit.data.settings import setting
 from simkit.data.truth import Draw, Truth
-from simkit.readers.tidy import read
+from simkit.readers.board import read
 from simkit.simulators.base import Simulator
 
 _DESIGN = ("prompts", "generations", "sizes", "size_spread", "duplicates")

@@ -150,6 +150,10 @@ class Allocation(Study):
         outcomes, thetas = block.outcomes, block.by_prompt("thetas") if self.replace else None
         if thetas is None and (outcomes.successes % 1).any():
             raise InputError("the simulator's scores are fractional: allocation needs successes and failures")
+        if thetas is None and outcomes.trials.max() == 1:
+            raise InputError(
+                "study.replace=false has one generation a prompt to deal: raise simulator.generations"
+            )
         chances: Array = outcomes.scores if thetas is None else block.judged(thetas)
         most = (outcomes.trials > 0) * MOST_GENERATIONS if self.replace else outcomes.trials
         arrays = [
@@ -222,10 +226,13 @@ class _Runs:
         ours, theirs = (
             np.array([self._moments(name, each) for each in spent]) for name in (rule, RoundRobin.name)
         )
+        used = np.array(
+            [self._states(rule)[each][1].sum(axis=1).mean() for each in spent]
+        )  # they may run out
         errors = ((each[:, 0] - self._truth) ** 2 for each in (ours, theirs))
         return {
-            "generations_saved": runs.saved(np.array(spent), ours[:, 1], theirs[:, 1]),
-            "generations_saved_by_error": runs.saved(np.array(spent), *errors),
+            "generations_saved": runs.saved(used, ours[:, 1], theirs[:, 1]),
+            "generations_saved_by_error": runs.saved(used, *errors),
         }
 
     def _decoded(self) -> dict[str, Array]:

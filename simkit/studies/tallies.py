@@ -86,7 +86,9 @@ def measures(sums: Mapping[str, float]) -> dict[str, tuple[float, float]]:
     """Each measure's value and Monte Carlo SE. Power and false positives appear only where they apply."""
     found = _interval_measures(sums) if "above" in sums else {}
     for name, count in ((key[:-1], count) for key, count in sums.items() if key.endswith("#")):
-        if count or name not in ("power", "false_positive_rate"):
+        if name.startswith("generations_saved") and count < sums["replications"]:
+            found[name] = math.nan, math.nan  # a mean over the runs whose curves crossed would be selected
+        elif count or name not in ("power", "false_positive_rate"):
             only_0_or_1 = count and sums[name] == sums[f"{name}^2"] and is_share(name)
             found[name] = _proportion(sums[name], count) if only_0_or_1 else _mean(sums, name, count)
     return found

@@ -214,6 +214,16 @@ def test_models_that_fail_everything_change_no_score_and_incomplete_ones_are_not
     assert "m1: 2 clusters, 40 prompts" in " ".join(among.notes)
 
 
+def test_a_posterior_over_thousands_of_counts_gives_an_interval():
+    draw = simkit.simulate(
+        "leaderboard", models=2, clusters=60, prompts=40, dimensions=16, separation=1, rng=0
+    )
+    scores = simkit.cluster(
+        board_of(draw.outcomes.successes, 1), embeddings=draw.embeddings, average="micro"
+    ).scores
+    np.testing.assert_allclose(scores["estimate"], scores["score"], atol=0.005)
+
+
 def test_rank_tests_meaning_and_weights_the_clusters_found(cli, files):
     found = tables(cli("rank", "results.csv", "--prompts", "prompts.csv", "--json"))
     assert found["explanation"].loc[0, ["clusters", "p_value"]].tolist() == [3, 0.001]

@@ -184,6 +184,32 @@ def test_every_result_is_kept_when_the_function_raises(tmp_path, workers, error)
     assert resumed.run(generate, 40)["generations"] == len(done) == 40
 
 
+def test_a_prompt_that_always_raises_is_named_and_can_be_skipped(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    prompts = ["- say 'hi'", "total", "blocked"]
+    sampler = simkit.Sampler(prompts, file="kept.csv")
+    with pytest.raises(ZeroDivisionError, match="blocked"):
+        sampler.run(lambda prompt: 1 // (prompt != "blocked"), 20)
+    monkeypatch.chdir(tmp_path.parent)
+    sampler.skip("blocked")
+    assert sampler.run(lambda prompt: 1 // (prompt != "blocked"), 20)["generations"] == 20
+    assert simkit.Sampler(prompts, file=tmp_path / "kept.csv").standing()["generations"] == 20
+    assert "any result: 1 prompt" in " ".join(simkit.estimate(sampler.board, threshold=0.5).notes)
+
+
+def test_a_posterior_that_the_prior_decides_is_not_precise(cli):
+    pd.DataFrame({"prompt_id": range(300), "successes": 5, "trials": 5}).to_csv("ok.csv", index=False)
+    ran = cli("allocate", "ok.csv", "--budget", 100, "--precision", 0.01)
+    assert "Run 100 generations" in ran.out and "the prior still decides" in ran.err
+
+
+def test_the_mean_theta_is_doubted_after_adaptive_sampling_or_one_generation():
+    for budget, words in ((48, "one generation"), (1000, "adaptive sampling")):
+        sampler = simkit.Sampler(THETAS, threshold=0.95)
+        sampler.run(coin(), budget, batch=48)
+        assert words in simkit.estimate(sampler.board, threshold=0.95).posteriors["warning"][0]
+
+
 def test_the_sampler_leaves_another_file_alone(cli):
     Path("mine.csv").write_text("model,prompt_id,score\nm,a,1\n")
     with pytest.raises(simkit.InputError, match="choose another file"):

@@ -8,7 +8,7 @@ import pytest
 from scipy import special, stats
 
 import simkit
-from simkit.estimators.misfit import misfit_p_value
+from simkit.estimators.any_shape import AnyShape
 from simkit.estimators.passes import pass_scores
 from simkit.estimators.poisson_binomial import mixed_pmf
 from simkit.estimators.thetas import Thetas, count_limits
@@ -120,11 +120,53 @@ def test_the_shape_check_passes_a_beta_and_catches_two_points():
         data = simkit.simulate(
             simulator, clusters=500, prompts=1, generations=8, mean=0.9, icc=0.3, replications=200, rng=0
         ).outcomes
-        return (misfit_p_value(Thetas(data.successes, data.trials, prior)) < 0.05).mean()
+        thetas = Thetas(data.successes, data.trials, prior)
+        return np.mean([AnyShape(thetas, 0.95, row).misfit_p_value() < 0.05 for row in range(200)])
 
     assert warned("beta", "learned") < 0.05 + allowance(0.05, 200)
     assert warned("two_point", "learned") > 0.95 and warned("beta", (0.5, 0.5)) > 0.95
-    assert np.isnan(misfit_p_value(thetas_of([0, 1, 2, 2], 2, "learned")))
+    assert np.isnan(AnyShape(thetas_of([0, 1, 2, 2], 2, "learned"), 0.5).misfit_p_value())
+
+
+def test_the_free_fit_is_at_least_as_good_as_em():
+    rng = np.random.default_rng(0)
+    trials = rng.integers(1, 40, 3000)
+    successes, grid = (
+        rng.binomial(trials, rng.choice([0.1, 0.8, 0.99], 3000)),
+        np.sin(np.linspace(0, np.pi / 2, 81)) ** 2,
+    )
+    likelihoods, mass = (
+        grid ** successes[:, None] * (1 - grid) ** (trials - successes)[:, None],
+        np.full(81, 1 / 81),
+    )
+    for _ in range(1500):
+        mass = np.maximum(mass * (1 / (likelihoods @ mass) @ likelihoods) / 3000, 1e-30)
+    free = AnyShape(thetas_of(successes, trials, (1, 1)), grid[40])
+    assert 0 <= free._best + free._offset - np.log(likelihoods @ mass).sum() + 0.01 < 0.5
+
+
+@pytest.mark.parametrize(
+    ("rates", "sizes"), [([0.99, 0.5], [97, 3]), ([1, 0.93], [95, 5]), ([0.94, 0], [90, 10])]
+)
+def test_the_limits_for_any_shape_hold_where_the_learned_beta_fails(rates, sizes):
+    data, truth = (
+        simkit.simulate("fixed", thetas=rates, sizes=sizes, generations=10, replications=40, rng=0).outcomes,
+        np.dot(np.greater(rates, 0.95), sizes),
+    )
+    thetas = Thetas(data.successes, data.trials, "learned")
+    learned, free = (
+        count_limits(thetas.count(0.95), 0.95),
+        np.transpose([AnyShape(thetas, 0.95, row).count_limits(0.95) for row in range(40)]),
+    )
+    held = [np.mean((low <= truth) & (truth <= high)) for low, high in (learned, free)]
+    assert held[0] < 0.8 and held[1] > 0.95 - allowance(0.95, 40)
+
+
+def test_they_narrow_once_every_prompt_is_settled():
+    assert AnyShape(thetas_of(np.repeat([500, 350], [60, 40]), 500, (1, 1)), 0.95).count_limits(0.95) == (
+        60,
+        60,
+    )
 
 
 @pytest.mark.parametrize("successes", [[0] * 50, [7] * 50, [7], [0, 7] * 25, [3] * 50])

@@ -100,7 +100,7 @@ def test_real_results_are_replayed_and_an_edit_is_noticed(cli, no_figures):
     ran = cli(*words)
     assert ran.status == 0 and "synthetic" not in ran.out, ran.err
     found = stored().query("budget == 30 and method == 'greedy'").set_index("measure")["value"]
-    assert found["generations"] == 24
+    assert found["generations"] == 24 and found["generations_saved"] == pytest.approx(0, abs=1e-6)
     assert found["bias"] == pytest.approx(
         stats.beta.sf(0.6, table["successes"] + 0.5, 4.5 - table["successes"]).sum() - 4
     )

@@ -59,8 +59,28 @@ def test_however_it_was_saved(save, content):
     [
         ("", "is empty"),
         (HEADER, "a header and no rows"),
-        ("id,score\n1,1\n", "no prompt_id column among 'id', 'score'"),
-        ("prompt_id,acc\n1,1\n", "no scores among prompt_id, acc"),
+        ("model,score\na,1\nb,0\n", "several models and no prompt_id.*--id-column"),
+        ("model,prompt_id,mine\nm,1,1\n", "no scores among 'model', 'prompt_id', 'mine'.*--score"),
+        ("id,acc,acc_norm\n1,1,0\n", r"could be the score.*\(acc, acc_norm\).*--score"),
+        ("doc_id,task_id,acc\n1,a,1\n2,a,0\n", r"\(doc_id, task_id\).*--id-column"),
+        ("id,subject,topic,acc\n1,a,x,1\n2,a,y,1\n3,b,y,0\n", r"\(subject, topic\).*--cluster"),
+        ("id,correct,total\n1,1,10\n2,0,10\n", "--trials total for a sum, or --trials none"),
+        ("id,score\n1,7\n2,9\n", "line 2: score 7 is not in 0 to 1.*--scale"),
+        ("id,score\n1,1\n2,1\n3,100\n", "line 4: score 100 is not in 0 to 1"),
+        ("id,correct\n1,A\n2,C\n", "line 2: correct 'A' is not a number"),
+        ("m,p1,c,1\nm,p2,c,0\n", "no header"),
+        (",x,y\na,1,0\nb,0,0\n", "--layout models_in_columns or --layout models_in_rows"),
+        ("id,a,b\n1,1,0\n2,0,2\n3,1,1\n", "line 3, column b: score 2"),
+        ("model,q1,q2\na,1,0\nMean,1,0\n", "line 3: 'Mean' looks like a summary row"),
+        ('{"id": 1, "acc": 1}\n{"id": 2, "acc\n{"id": 3, "acc": 1}\n', "line 2: the JSON is truncated"),
+        ('[\n{"id": 1, "acc": 1},\n{"id": 2,', "line 3: the JSON is truncated"),
+        ('{"id": 1, "acc": 1}\n\n{"id": 2, "acc": 2}\n', "line 3: acc 2 is not in 0 to 1"),
+        ('{"id": 1, "acc": 1}\n7\n', "line 2: this is no object"),
+        ('{"accuracy": 0.7, "stderr": 0.01}', "no table that simkit knows"),
+        ("[]", "no rows"),
+        ("[" * 200_000, "nested too deeply"),
+        (b"PAR1" + bytes(20), "damaged Parquet"),
+        (b"\x80\x04K\x01.", "binary format"),
         ("prompt_id,score,Score\n1,1,0\n", "2 columns called score"),
         (HEADER + "m,1,a,1\nm,2,a,1\nm,3,,1\nm,4,b,1\n", "line 4: cluster is empty"),
         (HEADER + "m,1,a,1\n\nn,1,b,1\n", "line 4: prompt '1' is in cluster 'b', but in 'a' at .*line 2"),
@@ -82,7 +102,7 @@ def test_however_it_was_saved(save, content):
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "truncated or damaged"),
         (CLEAN.encode() + b"b,2,g\xe9o,1\n", "line 6: the text is damaged"),
         (CLEAN.encode() + b"\0" * 4, "line 6: this is not text"),
-        (b"PK\x03\x04", "save the table as CSV"),
+        (b"PK\x03\x04", "truncated or damaged workbook"),
     ],
     ids=lambda value: repr(value)[-40:],
 )
@@ -111,7 +131,7 @@ def test_ids_are_text(save):
 def test_repeated_rows_are_generations(save):
     board = simkit.read(save("prompt_id,score\na,1\nb,0\na,0\na,1\n"))
     assert (board.outcomes.successes.tolist(), board.outcomes.trials.tolist()) == ([[2, 0]], [[3, 1]])
-    assert "generations" in board.notes[0]
+    assert "generations" in board.notes[-1]
     assert (board.models, board.clusters) == (("results",), None)
 
 
@@ -147,7 +167,7 @@ def test_labels_from_a_table_of_prompts(save):
 
 
 def test_a_possible_cluster_column_is_pointed_out(save):
-    assert "subject" in simkit.read(save("prompt_id,subject,score\n1,law,1\n")).notes[0]
+    assert "passage" in simkit.read(save("prompt_id,passage,score\n1,law,1\n")).notes[0]
 
 
 def test_labels_that_look_alike_are_pointed_out(save):
@@ -157,4 +177,4 @@ def test_labels_that_look_alike_are_pointed_out(save):
 
 
 def test_a_model_column_of_another_name_does_not_pass_in_silence(save):
-    assert "No column is called model" in simkit.read(save("llm,prompt_id,score\na,1,1\nb,1,0\n")).notes[-1]
+    assert "no column is called model" in simkit.read(save("who,prompt_id,score\na,1,1\nb,1,0\n")).notes[0]

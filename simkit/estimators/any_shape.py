@@ -1,0 +1,87 @@
+"""What the results say about the prompts' thetas if their distribution may have any shape.
+
+It is fitted as a mixture on a grid, by maximum likelihood. A ratio of likelihoods does not depend on the rule
+that chose the numbers of generations.
+"""
+
+import numpy as np
+from scipy import special
+
+from simkit.data.arrays import Array, Floats
+from simkit.estimators.poisson_binomial import mixed_pmf
+from simkit.estimators.theta_prior import log_likelihood
+from simkit.estimators.thetas import Thetas, count_limits
+
+_GRID = np.sin(np.linspace(0, np.pi / 2, 81)) ** 2
+_ROUNDS = 40
+
+
+class AnyShape:
+    """Of one benchmark in `thetas`. The grid has a point on each side of the threshold."""
+
+    def __init__(self, thetas: Thetas, threshold: float, row: int = 0) -> None:
+        results, self._thetas, self._row = thetas.results, thetas, row
+        kept = results.repeats[row] > 0
+        grid = np.r_[_GRID, threshold, threshold]
+        self._above = np.r_[threshold < _GRID, False, True]
+        right, wrong = results.successes[row, kept, None], results.failures[row, kept, None]
+        logs = special.xlogy(right, grid) + special.xlog1py(wrong, -grid)
+        tops = logs.max(axis=1)
+        self._repeats, self._most = results.repeats[row, kept], max(float((right + wrong).max()), 1)
+        self._likelihoods, self._offset = np.exp(np.maximum(logs - tops[:, None], -60)), self._repeats @ tops
+        self._best, self._mass = self._fit(np.ones((1, len(grid)), dtype=bool), np.ones(1))
+
+    def misfit_p_value(self) -> float:
+        """Could the results have come from the prior's Beta? Approximate, from a chi-squared; NaN where the
+        prior has as many free parameters as the results show.
+
+        K generations show K moments of theta, but a free shape uses far fewer than that when K is large.
+        """
+        thetas, row = self._thetas, slice(self._row, self._row + 1)
+        df = min(self._most, 3 + np.log2(self._most)) - 2 * thetas.learned
+        own = log_likelihood(thetas.prior.a[row], thetas.prior.b[row], thetas.results[row]).max()
+        return float(special.chdtrc(df, 2 * max(self._best + self._offset - own, 0))) if df > 0 else np.nan
+
+    def count_limits(self, level: float) -> tuple[int, int]:
+        """The count's outer limits under the two shapes that put the least and the most above the threshold,
+        of those that a likelihood ratio test at this level accepts."""
+        sides, least = np.array([~self._above, self._above]), self._best - special.chdtri(1, 1 - level) / 2
+        found: list[Array] = []
+        for end in (0.0, 1.0):
+            inside, outside, mass = float(self._mass @ self._above), end, self._mass
+            for step in range(12):
+                share = (inside + outside) / 2 if step else end
+                fit, own = self._fit(sides, np.clip([1 - share, share], 0, 1))
+                inside, outside, mass = (share, outside, own) if fit >= least else (inside, share, mass)
+                if inside == outside:
+                    break
+            chances = self._likelihoods @ (mass * self._above) / (self._likelihoods @ mass)
+            pmf = mixed_pmf(np.clip(chances, 0, 1)[None, None], self._repeats[None], np.ones((1, 1)))
+            found += count_limits(pmf[0], level)
+        return int(min(found)), int(max(found))
+
+    def _fit(self, groups: Array, totals: Floats) -> tuple[float, Floats]:
+        """The best log-likelihood and its masses, where each group of grid points has a given total.
+
+        Each Newton step is a non-negative least squares problem (Wang 2007).
+        """
+        from scipy.optimize import nnls
+
+        likelihoods, repeats = self._likelihoods, self._repeats
+        mass = totals / groups.sum(axis=1) @ groups
+        fit, firm = repeats @ np.log(likelihoods @ mass), 1e3 * np.sqrt(repeats.sum())
+        for _ in range(_ROUNDS):
+            slopes = np.minimum(likelihoods / (likelihoods @ mass)[:, None], 1e6)
+            system = np.sqrt(repeats)[:, None] * np.c_[slopes, np.full(len(repeats), 2)]
+            if len(system) > 2 * len(mass):  # the same problem in fewer rows
+                sizes, directions = np.linalg.eigh(system.T @ system)
+                system = np.sqrt(np.maximum(sizes, 0))[:, None] * directions.T
+            system = np.vstack([system, firm * np.c_[groups, totals]])
+            aim = nnls(system[:, :-1], system[:, -1], maxiter=100 * len(mass))[0]
+            aim *= totals / np.maximum(groups @ aim, 1e-300) @ groups
+            tried = mass + np.array([[1], [0.9], [0.5], [0.2], [0.05], [0.01], [0]]) * (aim - mass)
+            fits = np.log(np.maximum(tried @ likelihoods.T, 1e-300)) @ repeats
+            gain, fit, mass = fits.max() - fit, fits.max(), tried[fits.argmax()]
+            if gain < 1e-3:
+                break
+        return float(fit), mass

@@ -1,0 +1,233 @@
+"""`read`: any results, as one Leaderboard."""
+
+import os
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from simkit.data.arrays import Array, Floats
+from simkit.data.errors import InputError, check_choice, counted, listed, unknown
+from simkit.data.leaderboard import Leaderboard, PromptList
+from simkit.data.outcomes import Outcomes
+from simkit.readers.clusters import find_clusters
+from simkit.readers.column import Column, cleaned
+from simkit.readers.folders import gather, source_of
+from simkit.readers.limits import MOST_CELLS
+from simkit.readers.options import Options
+from simkit.readers.prompts import About, Texts, read_prompts
+from simkit.readers.rows import Rows
+from simkit.readers.runs import resolve_runs
+from simkit.readers.table import Table
+
+Input = str | os.PathLike[str] | pd.DataFrame
+
+
+def read(
+    files: Input | Sequence[Input],
+    *,
+    model: str | Sequence[str] | None = None,
+    prompts: Input | None = None,
+    cluster: str | None = None,
+    missing: Literal["drop", "zero"] = "drop",
+    score: str | Sequence[str] | None = None,
+    id_column: str | None = None,
+    model_column: str | None = None,
+    text_column: str | None = None,
+    trials: str | int | None = None,
+    layout: Literal["long", "models_in_columns", "models_in_rows"] | None = None,
+    scale: float | None = None,
+    sheet: str | None = None,
+    split: str | None = None,
+    runs: Literal["separate", "pool", "latest"] | None = None,
+) -> Leaderboard:
+    """Read files, folders or DataFrames of results; "-" is standard input.
+
+    Tables in any common format and layout, and the logs of lm-evaluation-harness, Inspect, HELM and
+    promptfoo, are told by their content. The board's `notes` say what was taken for what; docs/input.md has
+    the rules.
+
+    Parameters
+    ----------
+    model : keep only these models
+    prompts : a table joined on the prompts' ids, with cluster labels, text, or prompts not yet run
+    cluster : the column or metadata field that holds the labels, or "none" to ignore them
+    missing : whether rows without a score are dropped or scored 0; either way they are counted
+    score : the column, metric, filter or scorer; of several, each file takes the first that it has
+    id_column, model_column, text_column : where they have no usual name. "a,b" makes an id of two columns
+    trials : the column or number of generations, if the scores count successes
+    layout, scale, sheet, split : of a table; its top score, such as 100; a workbook's sheet; HELM's split
+    runs : what to do when several runs or files have the same model and prompt
+    """
+    check_choice("choice for missing", missing, ["drop", "zero"])
+    names = [score] if isinstance(score, str) else list(score or ())
+    options = Options(
+        names,
+        id_column,
+        model_column,
+        text_column,
+        None if trials is None else str(trials),
+        cluster,
+        layout,
+        scale,
+        sheet,
+        split,
+        runs,
+    )
+    prompts_source = None if prompts is None else source_of(prompts, "prompts")
+    found = gather(files, options, prompts_source)
+    parts, notes = _with_task_ids(found.parts), found.notes
+    _check_pairing(parts, options)
+    about = [About(rows.table, rows.ids, rows.text, rows.used) for rows in parts]
+    listed_prompts = None if prompts_source is None else read_prompts(prompts_source, options)
+    every = [*([listed_prompts] if listed_prompts else []), *about]
+    if text_column and text_column.casefold() != "none" and all(each.text is None for each in every):
+        every[0].table.required(text_column, "--text-column")
+
+    ids = Column.joining([rows.ids for rows in parts])
+    listing = PromptList(
+        tuple((listed_prompts.ids if listed_prompts else ids).labels),
+        Texts(every[:1] if listed_prompts and listed_prompts.text is not None else about),
+        listed_prompts.table.source if listed_prompts else "the results",
+    )
+    models, kept = resolve_runs(
+        parts, Column.joining([rows.models for rows in parts if rows.models]), ids, runs, notes
+    )
+    successes, tries = (
+        np.concatenate([getattr(rows, name) for rows in parts]) for name in ("successes", "trials")
+    )
+    if model is not None and len(model):
+        kept = _rows_of(models, [model] if isinstance(model, str) else model) & (
+            True if kept is None else kept
+        )
+    if kept is not None:
+        ids, models, successes, tries = ids.keeping(kept), models.keeping(kept), successes[kept], tries[kept]
+    _check_cells(models, ids)
+    if np.isnan(successes).all() and missing == "drop":
+        raise InputError(
+            f"no row of {listed((rows.table.source for rows in parts), 3)} has a score: fill them in"
+        )
+    tasks = [rows.task if len({each.task for each in parts}) > 1 else "" for rows in parts]
+    labels = find_clusters(about, tasks, listed_prompts, cluster, ids, notes)
+    board = _board(models, ids, labels, successes, tries, missing)
+    return replace(
+        board, notes=(*_remarks([each.table for each in every]), *notes, *board.notes), prompts=listing
+    )
+
+
+def _with_task_ids(parts: list[Rows]) -> list[Rows]:
+    if len({rows.task for rows in parts if rows.task}) < 2:
+        return parts
+    return [
+        replace(rows, ids=Column(rows.ids.codes, [f"{rows.task}/{each}" for each in rows.ids.labels]))
+        if rows.task
+        else rows
+        for rows in parts
+    ]
+
+
+def _check_pairing(parts: list[Rows], options: Options) -> None:
+    for rows in parts:
+        if rows.numbered and len(parts) > 1 and options.id_column is None:
+            raise InputError(
+                f"{rows.table.source} has no prompt_id to match with the other files: name it with "
+                "--id-column, or give none if their rows are in the same order"
+            )
+
+
+def _check_cells(models: Column, ids: Column) -> None:
+    if len(models.labels) * len(ids.labels) > MOST_CELLS:
+        raise InputError(
+            f"{len(models.labels):,} models × {len(ids.labels):,} prompts is over the limit of "
+            f"{MOST_CELLS:,}: choose some with --model, or check that the models share their prompts' ids"
+        )
+
+
+def _remarks(tables: Sequence[Table]) -> list[str]:
+    """One note for all the files of which the same was assumed."""
+    sources = defaultdict(list)
+    for table in tables:
+        for remark in table.remarks:
+            sources[remark].append(table.source)
+    groups = defaultdict(list)
+    for remark, own in sources.items():
+        groups[listed(own, 1)].append(remark)
+    notes = [f"In {names}, {'; '.join(own)}." for names, own in groups.items()]
+    return (
+        notes
+        if len(notes) <= 12
+        else [*notes[:12], f"There are such notes on {len(notes) - 12:,} more files."]
+    )
+
+
+def _board(
+    models: Column, ids: Column, labels: Column | None, successes: Floats, trials: Floats, missing: str
+) -> Leaderboard:
+    """Sum the rows into (models, prompts)."""
+    unscored, shape = np.isnan(successes), (len(models.labels), len(ids.labels))
+    lacking = np.bincount(models.codes[unscored], minlength=shape[0])
+    notes = _missing_notes(models, lacking, missing)
+    successes[unscored] = 0
+    trials[unscored & (missing == "drop")] = 0
+    cells = models.codes * shape[1] + ids.codes
+    if repeated := int((np.bincount(cells) > 1).sum()):
+        notes.append(
+            f"In {counted(repeated, 'case')} a model and prompt have several rows, which were taken as "
+            "generations of one prompt."
+        )
+    notes += [
+        *_look_alikes("models", models.labels),
+        *_look_alikes("clusters", labels.labels if labels else ()),
+    ]
+    names = None if labels is None else tuple(sorted(labels.labels))
+    codes = (
+        None
+        if labels is None
+        else np.argsort(np.argsort(np.array(labels.labels, dtype=object)))[labels.codes]
+    )
+    right, tries = (
+        np.bincount(cells, values, shape[0] * shape[1]).reshape(shape) for values in (successes, trials)
+    )
+    fractional = frozenset(
+        models.labels[code] for code in np.unique(models.codes[successes != np.floor(successes)])
+    )
+    outcomes = Outcomes(right, tries, codes)
+    return Leaderboard(
+        outcomes,
+        tuple(models.labels),
+        tuple(ids.labels),
+        names,
+        tuple(lacking.tolist()),
+        tuple(notes),
+        None,
+        fractional,
+    )
+
+
+def _rows_of(models: Column, wanted: Sequence[str]) -> Array:
+    names = [cleaned(str(name)) for name in wanted]
+    for name in names:
+        if name not in models.labels:
+            raise unknown("model", name, models.labels)
+    return np.isin(models.codes, [models.labels.index(name) for name in names])
+
+
+def _look_alikes(kind: str, names: Iterable[str]) -> list[str]:
+    spellings = defaultdict(list)
+    for name in names:
+        spellings[unicodedata.normalize("NFKC", name).casefold().rstrip(".")].append(name)
+    alike = [" and ".join(map(repr, each)) for each in spellings.values() if len(each) > 1]
+    return [f"These {kind} look alike, but were kept apart: {listed(alike, 3)}."] if alike else []
+
+
+def _missing_notes(models: Column, lacking: Array, missing: str) -> list[str]:
+    if not lacking.any():
+        return []
+    where = listed((f"{name}: {n:,}" for name, n in zip(models.labels, lacking, strict=True) if n), 5)
+    done = "Scored as 0" if missing == "zero" else "Left out"
+    other = "" if missing == "zero" else " Give --missing zero to count them as failures."
+    return [f"{done}: {counted(int(lacking.sum()), 'row')} with no score ({where}).{other}"]

@@ -1,0 +1,154 @@
+"""CSV, TSV and the like."""
+
+import csv
+import io
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from simkit.data.errors import InputError, counted
+from simkit.readers.column import Column, cleaned
+from simkit.readers.header import WITHIN, find_header
+from simkit.readers.limits import MOST_COLUMNS, MOST_ROWS, check_size
+from simkit.readers.table import Table
+
+_DELIMITERS = ",;\t|"
+_SAMPLE = 2**20  # characters in which to look for the header, beyond the first few lines
+
+
+def read_delimited(source: str, text: bytes) -> Table:
+    """From UTF-8. Empty rows are left out."""
+    csv.field_size_limit(2**31 - 1)
+    delimiter, skipped, offset, names = _start(source, text)
+    check_size(source, len(names), MOST_COLUMNS, "columns")
+    if len(text) > 2 * MOST_ROWS and b'"' not in text:
+        check_size(source, text.count(b"\n") - WITHIN, MOST_ROWS, "rows")
+    body = _Body(source, text[offset:], delimiter, skipped)
+    cells = body.parsed(len(names))
+    check_size(source, len(cells), MOST_ROWS, "rows")
+    names += [""] * (cells.shape[1] - len(names))
+    table = Table(
+        source, names, lambda at: Column.of_text(cells[at].to_numpy()), len(cells), body.place, delimiter
+    )
+    if skipped > 1:
+        table.remarks.append(f"the header is on line {skipped}, and what is above it was left out")
+    table = table.without_empty_rows()
+    body.check_lengths(table)
+    return table
+
+
+def _lines(text: bytes) -> io.TextIOWrapper:
+    return io.TextIOWrapper(io.BytesIO(text), encoding="utf-8", newline="")
+
+
+def _start(source: str, text: bytes) -> tuple[str, int, int, list[str]]:
+    """The delimiter, the lines and bytes down to the header's end, and the header's cells."""
+    lines, size = [], 0
+    for line in itertools.islice(_lines(text), 10 * WITHIN):
+        lines.append(line)
+        if (size := size + len(line)) > _SAMPLE and len(lines) > 3:
+            break
+    ways = []
+    for delimiter, strict in itertools.product(_DELIMITERS, (False, True)):
+        # A stray quote in a title would swallow the header, so lines are also tried one by one.
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+        records = [(record, reader.line_num) for record in itertools.islice(reader, WITHIN)]
+        if strict:
+            singly = (
+                next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+                for line in lines[:WITHIN]
+            )
+            records = list(zip(singly, itertools.count(1)))
+        header = find_header([record for record, _ in records])
+        ways.append(
+            ((header.kinds, not strict, header.agreement, header.width), delimiter, records[header.row :])
+        )
+    _, delimiter, ((names, end), *rows) = max(ways, key=lambda way: way[0])
+    firsts = [row[0] for row, _ in rows if len(row) == len(names) + 1 and row[-1].strip()]
+    if len(set(firsts)) == len(rows) > 2:  # R leaves its row names without a header
+        names = ["", *names]
+    return delimiter, end, len("".join(lines[:end]).encode()), names
+
+
+class _Body:
+    """The lines below the header."""
+
+    def __init__(self, source: str, text: bytes, delimiter: str, above: int) -> None:
+        self._source, self._text, self._delimiter, self._above = source, text, delimiter, above
+        self._named = 0
+
+    def parsed(self, width: int) -> pd.DataFrame:
+        self._named = width
+        if not self._text.strip():
+            return pd.DataFrame()
+        first = len(next(self._scan())[1])
+        try:
+            return self._read(max(width, first))
+        except pd.errors.ParserError as error:
+            widest = max(len(record) for _, record in self._scan(strict="EOF inside string" in str(error)))
+        try:
+            check_size(self._source, widest, MOST_COLUMNS, "columns")
+            return self._read(widest)
+        except pd.errors.ParserError:
+            raise InputError(f"{self._source} is not a well-formed table: save it again as CSV") from None
+
+    def _read(self, width: int) -> pd.DataFrame:
+        options: dict[str, Any] = {
+            "sep": self._delimiter,
+            "header": None,
+            "dtype": object,
+            "na_filter": False,
+        }
+        options |= {"skip_blank_lines": False, "skipinitialspace": True, "names": list(range(width))}
+        cells: pd.DataFrame = pd.read_csv(io.BytesIO(self._text), **options)
+        return cells
+
+    def place(self, row: int) -> str:
+        return f"line {next(itertools.islice(self._scan(), row, None))[0]}"
+
+    def _scan(self, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
+        """Each record with its first line. It is slower than `parsed`, and serves to explain faults."""
+        reader = csv.reader(
+            _lines(self._text), delimiter=self._delimiter, skipinitialspace=True, strict=strict
+        )
+        line = self._above + 1
+        try:
+            for record in reader:
+                yield line, record
+                line = self._above + reader.line_num + 1
+        except csv.Error:
+            raise InputError(
+                f"{self._source}, line {line}: a quote is never closed: close or remove it"
+            ) from None
+
+    def check_lengths(self, table: Table) -> None:
+        """A row that is too short looks like empty cells once parsed, so those call for a second look."""
+        width = max((at + 1 for at, name in enumerate(table.names) if name), default=1)
+        beyond = any(any(table.at(at).labels) for at in range(self._named, len(table.names)))
+        if not beyond and (
+            "" not in table.at(width - 1).labels or self._every_line_is_full(len(table), width)
+        ):
+            return
+        for line, record in self._scan():
+            odd = len(record) < width or any(map(cleaned, record[self._named :]))
+            if odd and any(map(cleaned, record)):
+                mend = (
+                    "quote any cell that holds the separator"
+                    if len(record) > width
+                    else "complete or delete it"
+                )
+                found = f"this row has {counted(len(record), 'cell')} and the header has {width}"
+                raise InputError(f"{self._source}, line {line}: {found}: {mend}")
+
+    def _every_line_is_full(self, rows: int, width: int) -> bool:
+        """A quick proof, for a large plain file whose last column has gaps."""
+        if b'"' in self._text:
+            return False
+        text = np.frombuffer(self._text.rstrip(b"\r\n") + b"\n", dtype=np.uint8)
+        ends, marks = np.flatnonzero(text == ord("\n")), np.flatnonzero(text == ord(self._delimiter))
+        return len(ends) == rows and bool(
+            (np.diff(np.searchsorted(marks, ends), prepend=0) >= width - 1).all()
+        )

@@ -1,0 +1,73 @@
+"""DataFrames and Parquet files."""
+
+import io
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from simkit.data.errors import InputError, describe
+from simkit.readers.column import Column, cell_text, cleaned
+from simkit.readers.limits import MOST_BYTES, check_size, check_table
+from simkit.readers.table import Table
+
+
+def frame_table(source: str, frame: pd.DataFrame) -> Table:
+    """The index comes first, as in a CSV of it."""
+    check_table(source, *frame.shape)
+    index = frame.index.to_frame(index=False)
+    named = [
+        ("" if name is None else cell_text(name), index.iloc[:, at])
+        for at, name in enumerate(frame.index.names)
+    ]
+    named = [(name, cells) for name, cells in named if name not in frame.columns]
+    for name, cells in frame.items():
+        label = "/".join(filter(None, map(cell_text, name))) if isinstance(name, tuple) else cell_text(name)
+        if cells.dtype == object and isinstance(next(iter(cells.dropna()), None), dict):
+            fields = pd.json_normalize(
+                [each if isinstance(each, dict) else {} for each in cells], max_level=2
+            )
+            named += [(f"{label}.{key}", own) for key, own in fields.items()]
+        else:
+            named.append((label, cells))
+    table = Table(
+        source,
+        [name for name, _ in named],
+        lambda at: _column(named[at][1]),
+        len(frame),
+        lambda row: f"row {row + 1}",
+    )
+    blank = frame.isna().all(axis=1).to_numpy()
+    return (
+        table.rearranged(np.flatnonzero(~blank), range(len(named)), {})
+        if blank.any() and not any(frame.index.names)
+        else table
+    )
+
+
+def _column(cells: "pd.Series[Any]") -> Column:
+    if cells.dtype == object:  # it may hold lists, and 1 beside True
+        return Column.of(cells)
+    codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+    return Column.merging(codes, [cleaned(cell_text(value)) for value in distinct.to_numpy(dtype=object)])
+
+
+def parquet_table(source: str, raw: bytes) -> Table:
+    import pyarrow
+    from pyarrow import parquet
+
+    try:
+        file = parquet.ParquetFile(io.BytesIO(raw))
+        about = file.metadata
+        check_table(source, about.num_rows, about.num_columns)
+        size = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
+        check_size(source, size, MOST_BYTES, "bytes, decompressed")
+        frame = file.read().to_pandas(integer_object_nulls=True)
+    except InputError:
+        raise
+    except (pyarrow.ArrowException, OSError, ValueError, KeyError) as error:
+        raise InputError(
+            f"{source} is a truncated or damaged Parquet file ({describe(error)[:80]}): copy or write it "
+            "again"
+        ) from None
+    return frame_table(source, frame)

@@ -1,0 +1,160 @@
+"""JSON and JSON Lines, and the tables that they commonly hold."""
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from simkit.data.errors import InputError, listed
+from simkit.readers import names as usual
+from simkit.readers.limits import MOST_ROWS, check_size
+from simkit.readers.options import NoResults
+from simkit.readers.table import Table
+
+_SPACE = re.compile(r"\s*")
+_STARTS = re.compile(rb'\s*(\{\s*["}]|\[\s*([\[\]{]|$)|[\[{]\s*$)')
+
+
+@dataclass(frozen=True, eq=False)
+class Document:
+    """`value` is a list of the lines' values if there are several. `place` describes one of a list."""
+
+    source: str
+    value: Any
+    place: Callable[[int], str]
+
+    @property
+    def records(self) -> list[dict[str, Any]]:
+        """Empty unless the document is a list of objects, or one."""
+        values = self.value if isinstance(self.value, list) else [self.value]
+        return values if values and isinstance(values[0], dict) and self._all_objects(values) else []
+
+    def _all_objects(self, values: list[Any]) -> bool:
+        for at, value in enumerate(values):
+            if not isinstance(value, dict):
+                raise InputError(
+                    f"{self.source}, {self.place(at)}: this is no object, as the others are: remove it"
+                )
+        return True
+
+
+def is_json(text: bytes) -> bool:
+    return bool(_STARTS.match(text[:4096]))
+
+
+def parse(source: str, data: bytes) -> Document:
+    """Numbers stay as they were written, so that an id 1.10 is not 1.1."""
+    text, decoder = data.decode(), json.JSONDecoder(parse_float=str, parse_int=str, strict=False)
+    values, starts, at = [], [], 0
+    try:
+        while (at := _SPACE.match(text, at).end()) < len(text):  # type: ignore[union-attr]
+            starts.append(at)
+            value, at = decoder.raw_decode(text, at)
+            values.append(value)
+            check_size(source, len(values), MOST_ROWS, "rows")
+    except json.JSONDecodeError as error:
+        # In JSON Lines the fault is in the line where the value began, though it may show only in the next.
+        line = text.count("\n", 0, starts[-1]) + 1 if values else error.lineno
+        raise InputError(
+            f"{source}, line {line}: the JSON is truncated or damaged ({error.msg}): mend or delete that "
+            "line, or copy the file again"
+        ) from None
+    except RecursionError:
+        line = text.count("\n", 0, starts[-1]) + 1
+        raise InputError(
+            f"{source}, line {line}: the JSON is nested too deeply: keep only the scores"
+        ) from None
+    if len(values) == 1:
+        return Document(source, values[0], _record)
+    return Document(source, values, lambda row: f"line {text.count(chr(10), 0, starts[row]) + 1}")
+
+
+def _record(row: int) -> str:
+    return f"record {row + 1}"
+
+
+def json_table(document: Document) -> Table:
+    source, value = document.source, document.value
+    if isinstance(value, dict):
+        return Table.of_records(source, _from_object(source, value), _record)
+    if value and all(isinstance(row, list) for row in value):
+        return Table.of_records(
+            source, [dict(zip(map(str, value[0]), row, strict=False)) for row in value[1:]], _record
+        )
+    return Table.of_records(source, document.records, document.place)
+
+
+def _is_records(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and all(isinstance(each, dict) for each in value)
+
+
+def _from_object(source: str, top: dict[str, Any]) -> list[dict[str, Any]]:
+    """The orientations that pandas writes, a list of records under a key or under each model, and mappings
+    from ids."""
+    if isinstance(top.get("columns"), list) and isinstance(top.get("data"), list):
+        names, index = list(map(str, top["columns"])), top.get("index") or range(len(top["data"]))
+        if not all(isinstance(row, list) and len(row) == len(names) for row in top["data"]) or len(
+            index
+        ) != len(top["data"]):
+            raise InputError(f"{source} has rows that do not match its columns: write it again")
+        return [
+            {"": label, **dict(zip(names, row, strict=True))}
+            for label, row in zip(index, top["data"], strict=True)
+        ]
+    lists = {key: value for key, value in top.items() if _is_records(value)}
+    if len(lists) == 1 and (len(top) > 1 or _names_a_table(next(iter(lists)))):
+        shared = {
+            key: value
+            for key, value in top.items()
+            if usual.among(key, usual.MODEL) and isinstance(value, str)
+        }
+        return [shared | record for record in next(iter(lists.values()))]
+    if lists:
+        if len(lists) < len(top) or any(map(_names_a_table, lists)):
+            raise NoResults(
+                f"{source} has several lists of records ({listed(lists, 4)}): save the results alone"
+            )
+        return [{"model": key} | record for key, records in lists.items() for record in records]
+    named = any(
+        usual.among(key, usual.ID, usual.SCORE, usual.SUCCESSES, usual.MODEL, usual.TEXT) for key in top
+    )
+    values = list(top.values())
+    if values and all(isinstance(value, dict) for value in values):
+        if not named and any(usual.among(key, usual.SCORE, usual.SUCCESSES) for key in values[0]):
+            numbered = any(usual.among(key, usual.ID) for key in values[0])
+            return [{"" if numbered else "prompt_id": key} | record for key, record in top.items()]
+        rows = dict.fromkeys(row for column in values for row in column)
+        return [{"": row} | {key: column.get(row) for key, column in top.items()} for row in rows]
+    columns = {key: value for key, value in top.items() if isinstance(value, list)}
+    if named and len(lengths := {len(column) for column in columns.values()}) == 1:
+        return [
+            {key: value[row] if key in columns else value for key, value in top.items()}
+            for row in range(lengths.pop())
+        ]
+    if named and any(usual.among(key, usual.ID) for key in top) and not columns:
+        return [top]
+    # A mapping from ids to 0 and 1. One of settings or totals must not pass for it.
+    if (
+        not named
+        and len(top) > 1
+        and all(value in (None, True, False, "0", "1", "0.0", "1.0") for value in values)
+    ):
+        return [{"prompt_id": key, "score": value} for key, value in top.items()]
+    raise NoResults(
+        f"{source} holds no table that simkit knows: give a list of records, each with prompt_id and score"
+    )
+
+
+def _names_a_table(key: str) -> bool:
+    return usual.normal(key) in (
+        "data",
+        "results",
+        "rows",
+        "records",
+        "samples",
+        "items",
+        "examples",
+        "predictions",
+        "outputs",
+    )

@@ -1,0 +1,146 @@
+"""Tables with a row for each model and prompt, or for each generation."""
+
+import json
+from collections.abc import Sequence
+
+import numpy as np
+
+from simkit.data.arrays import Floats
+from simkit.data.errors import InputError, listed
+from simkit.readers import names as usual
+from simkit.readers import roles, scores
+from simkit.readers.column import Column
+from simkit.readers.options import NoResults, Options, is_none
+from simkit.readers.rows import Rows
+from simkit.readers.table import Table
+
+
+def score_candidates(table: Table, options: Options, taken: Sequence[int]) -> list[int]:
+    """The first of the names given that the table has, or else every column with a usual name."""
+    if options.score:
+        named = [at for name in options.score if (at := table.position(name)) is not None]
+        return named[:1] or [table.required(options.score[0], "--score")]
+    found = table.matching(usual.SUCCESSES, taken) or table.matching(usual.SCORE, taken)
+    if not found:  # an empty one is still the score, and every row lacks it
+        return [at for at, name in enumerate(table.names) if usual.among(name, usual.SCORE, usual.SUCCESSES)][
+            :1
+        ]
+    return [
+        at for at in found if len(found) > 1 and scores.mostly(scores.leniently(table.at(at)), 1e9)
+    ] or found[:1]
+
+
+def no_scores(table: Table) -> NoResults:
+    names = listed(repr(name[:30]) for name in table.names if name)
+    return NoResults(
+        f"{table.source} has no scores among {names}: name the column with --score, or give it a header"
+    )
+
+
+def long_rows(
+    table: Table, options: Options, model: int | None, ids: list[int], candidates: list[int]
+) -> Rows:
+    if not candidates:
+        raise no_scores(table)
+    values = [scores.leniently(table.at(at)) for at in candidates] if len(candidates) > 1 else []
+    if any(not np.array_equal(each, values[0], equal_nan=True) for each in values):
+        raise roles.ambiguous(table, candidates, "the score, and they differ", "--score")
+    score, text = candidates[0], roles.text_position(table, options.text_column, ids)
+    table = _one_row_each(table, score)
+    table, trials = _with_trials(table, score, options)
+    roles.remark(
+        table,
+        {
+            "prompt_id": ids,
+            "model": [model],
+            "score" if trials is None else "successes": [score],
+            "trials": [trials],
+        },
+    )
+    models = None if model is None else table.filled(model)
+    if not ids:
+        if models and len(models.labels) > 1 and options.id_column is None:
+            raise NoResults(
+                f"{table.source} has several models and no prompt_id among "
+                f"{listed(filter(None, table.names))}: name it with --id-column, or give none to pair the "
+                "models' rows in order"
+            )
+        table.remarks.append("no column names the prompts, so each row was taken for one, numbered from 0")
+    prompts = _in_order(models) if models and not ids else roles.ids_of(table, ids, options)
+    used = frozenset(at for at in (*ids[-1:], model, trials, text, *candidates) if at is not None)
+    return Rows(
+        table,
+        prompts,
+        models,
+        *_results(table, score, trials, options),
+        text,
+        used,
+        guessed=not ids,
+        numbered=not ids,
+    )
+
+
+def _in_order(models: Column) -> Column:
+    order, counts = np.argsort(models.codes, kind="stable"), models.counts()
+    places = np.empty(len(order), dtype=np.intp)
+    places[order] = np.arange(len(order)) - np.repeat(counts.cumsum() - counts, counts)
+    return Column.merging(places, [str(place) for place in range(counts.max())])
+
+
+def _one_row_each(table: Table, score: int) -> Table:
+    """A list of scores in one cell is that prompt's generations."""
+    column = table.at(score)
+    if not any(label.startswith("[") for label in column.labels):
+        return table
+    lists = [_listed(label) for label in column.labels]
+    cells = Column.of(cell for code in column.codes for cell in lists[code])
+    rows = np.repeat(np.arange(len(table)), np.array([len(each) for each in lists])[column.codes])
+    spread = table.rearranged(rows, range(len(table.names)), {})
+    others = spread.at
+    spread.at = lambda at: cells if at == score else others(at)
+    return spread
+
+
+def _listed(label: str) -> list[object]:
+    try:
+        found = json.loads(label.lower()) if label.startswith("[") else None
+    except (ValueError, RecursionError):
+        found = None
+    return (found or [None]) if isinstance(found, list) else [label]
+
+
+def _with_trials(table: Table, score: int, options: Options) -> tuple[Table, int | None]:
+    """The column of trials, if the scores are counts of successes."""
+    name, given = table.names[score], options.trials
+    if given is not None and given.isdigit() and table.position(given) is None:
+        more = {"trials": Column.constant(given, len(table))}
+        return table.rearranged(np.arange(len(table)), range(len(table.names)), more), len(table.names)
+    if given is not None:
+        return table, None if is_none(given) else table.required(given, "--trials")
+    counted, sure = usual.among(name, usual.SUCCESSES), table.matching(usual.TRIALS)
+    found = sure or table.matching(usual.PERHAPS_TRIALS) * (counted or usual.among(name, usual.COUNTABLE))
+    trials = roles.only_one(table, found, "the number of generations", "--trials")
+    if counted and trials is None:
+        raise InputError(f"{table.source} has {name} but no trials: give their column or number to --trials")
+    if trials is None or counted:
+        return table, trials
+    values, tries = (scores.leniently(table.at(at)) for at in (score, trials))
+    if not (tries[np.isfinite(tries)] > 1).any():
+        return table, None
+    if usual.among(name, usual.COUNTABLE) and (values[np.isfinite(values)] > 1).any():
+        return table, trials
+    if options.score and table.matching(usual.SUCCESSES):  # the score was chosen over the counts
+        return table, None
+    raise InputError(
+        f"{table.source} has {name} and {table.names[trials]}, and {name} could be a sum or a mean: "
+        f"give --trials {table.names[trials]} for a sum, or --trials none"
+    )
+
+
+def _results(table: Table, score: int, trials: int | None, options: Options) -> tuple[Floats, Floats]:
+    if trials is None:
+        return scores.scores(table, score, options.scale), np.ones(len(table))
+    counts = scores.counts(table, score, trials)
+    if not options.score and (share := table.position("score")) not in (None, score):
+        scores.check_agreement(table, share or 0, *counts)
+    return counts

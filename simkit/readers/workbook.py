@@ -1,0 +1,70 @@
+"""Excel's .xlsx workbooks. A formula gives the value that was saved with it."""
+
+import io
+import warnings
+from typing import Any
+
+from simkit.data.errors import InputError, check_choice, describe
+from simkit.readers.column import Column, cell_text
+from simkit.readers.header import WITHIN, find_header
+from simkit.readers.limits import MOST_ROWS, check_size
+from simkit.readers.options import NoResults
+from simkit.readers.table import Table
+
+ALL = "all"
+
+
+def sheet_tables(source: str, raw: bytes, sheet: str | None) -> dict[str, Table]:
+    """The sheet that was named, or else each visible one that has rows."""
+    import openpyxl
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            book = openpyxl.load_workbook(io.BytesIO(raw), read_only=True, data_only=True, keep_links=False)
+            names = [each.title for each in book.worksheets if each.sheet_state == "visible"]
+            if sheet is not None and (sheet != ALL or ALL in book.sheetnames):
+                names = [check_choice(f"sheet of {source}", sheet, [each.title for each in book.worksheets])]
+            cells = {name: _cells(source, book[name]) for name in names}
+    except InputError:
+        raise
+    except Exception as error:  # openpyxl lets its zip and XML parsers' errors through
+        raise InputError(f"{source} is a damaged workbook ({describe(error)[:80]}): save it again") from None
+    several = len(book.sheetnames) > 1
+    tables = {
+        name: _table(f"{source}, sheet {name}" if several else source, rows)
+        for name, rows in cells.items()
+        if len(rows) > 1
+    }
+    if not tables:
+        raise NoResults(f"{source} has no rows below a header: add them")
+    return tables
+
+
+def _cells(source: str, sheet: Any) -> dict[int, list[str]]:
+    """The rows that are not empty, by number."""
+    sheet.reset_dimensions()  # some writers state them wrongly, which would cut rows off
+    rows, size = {}, 0
+    for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
+        check_size(source, size := size + len(values) + 1, MOST_ROWS, "cells")
+        row = list(map(cell_text, values))
+        if any(cell.strip() for cell in row):
+            rows[number] = row
+    return rows
+
+
+def _table(source: str, cells: dict[int, list[str]]) -> Table:
+    width = max(map(len, cells.values()))
+    numbers, rows = list(cells), [row + [""] * (width - len(row)) for row in cells.values()]
+    start = find_header(rows[:WITHIN]).row
+    start = 0 if start == len(rows) - 1 else start
+    body = rows[start + 1 :]
+    table = Table(
+        source,
+        rows[start],
+        lambda at: Column.of(row[at] for row in body),
+        len(body),
+        lambda row: f"row {numbers[start + 1 + row]}",
+    )
+    if start:
+        table.remarks.append(f"the header is in row {numbers[start]}, and what is above it was left out")
+    return table.without_empty_rows()

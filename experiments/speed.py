@@ -309,6 +309,38 @@ def large_count() -> Iterator[Row]:
         yield Row(f"seconds for estimate with a threshold at 100,000 prompts, prior {prior}", seconds, 10)
 
 
+def reading() -> Iterator[Row]:
+    """Whole processes, start-up included. With one model, every row has an id of its own."""
+    rng = np.random.default_rng(0)
+    with tempfile.TemporaryDirectory() as folder:
+
+        def written(models: int, prompts: int) -> str:
+            path, numbers = f"{folder}/{models}-{prompts}.csv", pd.Series(np.tile(np.arange(prompts), models))
+            columns = {
+                "model": np.repeat([f"model-{n}" for n in range(models)], prompts),
+                "prompt_id": "q" + numbers.astype(str),
+                "cluster": "subject " + (numbers % 500).astype(str),
+                "score": rng.integers(2, size=len(numbers)),
+            }
+            pd.DataFrame(columns).to_csv(path, index=False)
+            return path
+
+        for models in (50, 1):
+            large, small = (written(models, rows // models) for rows in (5_000_000, 1_000_000))
+            bare = partial(
+                subprocess.run,
+                [sys.executable, "-c", f"import pandas; pandas.read_csv({large!r})"],
+                check=True,
+            )
+            runs = (command("estimate", path, "--method", "cr2") for path in (large, small))
+            ours, fifth, theirs = best_times(*runs, bare, repeats=2)
+            what = f"estimate on 5,000,000 rows of {models} model(s)"
+            yield Row(
+                f"{what} / pandas.read_csv", ours / theirs, 3, detail=f"{ours:.1f} against {theirs:.1f} s"
+            )
+            yield Row(f"{what} / on 1,000,000", ours / fifth, 6)
+
+
 def start_up() -> Iterator[Row]:
     (seconds,) = best_times(command("--help"))
     yield Row("seconds for simkit --help", seconds, 0.5)
@@ -327,6 +359,7 @@ BENCHMARKS = {
     "clustering": clustering,
     "greedy": greedy_steps,
     "count": large_count,
+    "reading": reading,
     "help": start_up,
 }
 

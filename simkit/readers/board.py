@@ -1,6 +1,7 @@
 """`read`: any results, as one Leaderboard."""
 
 import os
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -115,7 +116,9 @@ def read(
     labels = find_clusters(about, tasks, listed_prompts, cluster, ids, notes)
     board = _board(models, ids, labels, successes, tries, missing)
     return replace(
-        board, notes=(*_remarks([each.table for each in every]), *notes, *board.notes), prompts=listing
+        board,
+        notes=(*_remarks([each.table for each in every]), *notes, *_text_notes(about), *board.notes),
+        prompts=listing,
     )
 
 
@@ -148,20 +151,32 @@ def _check_cells(models: Column, ids: Column) -> None:
 
 
 def _remarks(tables: Sequence[Table]) -> list[str]:
-    """One note for all the files of which the same was assumed."""
-    sources = defaultdict(list)
+    """One note for all the files of which the same was assumed, but for its numbers."""
+    alike = defaultdict(list)
     for table in tables:
         for remark in table.remarks:
-            sources[remark].append(table.source)
+            alike[re.sub(r"(?<![\w@,])\d[\d.,]*", "", remark)].append((table.source, remark))
     groups = defaultdict(list)
-    for remark, own in sources.items():
-        groups[listed(own, 1)].append(remark)
-    notes = [f"In {names}, {'; '.join(own)}." for names, own in groups.items()]
-    return (
-        notes
-        if len(notes) <= 12
-        else [*notes[:12], f"There are such notes on {len(notes) - 12:,} more files."]
+    for (source, remark), *others in alike.values():
+        groups[source + f" (and likewise {counted(len(others), 'other')})" * bool(others)].append(remark)
+    return [f"In {names}, {'; '.join(own)}." for names, own in groups.items()]
+
+
+def _text_notes(parts: Sequence[About]) -> list[str]:
+    """A harness that shuffles or filters its data may give one id to different prompts."""
+    seen: dict[str, str] = {}
+    differing = {
+        prompt: None
+        for each in (parts if len(parts) > 1 else ())
+        for prompt, text in Texts([each]).items()
+        if text and seen.setdefault(prompt, text) != text
+    }
+    note = (
+        f"The files give different text for {counted(len(differing), 'id')} "
+        f"({listed(map(repr, differing), 3)}). If those are different prompts, the models cannot be "
+        "compared on them."
     )
+    return [note] if differing else []
 
 
 def _board(

@@ -54,7 +54,7 @@ def find_clusters(
     if others := {
         name: None
         for name in others
-        if not usual.among(name, usual.NO_MODEL, usual.ROW_NUMBER, usual.SCORE, usual.TEXT)
+        if not usual.among(usual.leaf(name), usual.NO_MODEL, usual.ROW_NUMBER, usual.SCORE, usual.TEXT)
     }:
         notes.append(
             f"No column is called cluster. If one of {listed(others, 8)} holds them, give it to --cluster."

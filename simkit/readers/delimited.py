@@ -67,8 +67,9 @@ def _start(source: str, text: bytes) -> tuple[str, int, int, list[str]]:
             ((header.kinds, not strict, header.agreement, header.width), delimiter, records[header.row :])
         )
     _, delimiter, ((names, end), *rows) = max(ways, key=lambda way: way[0])
-    firsts = [row[0] for row, _ in rows if len(row) == len(names) + 1 and row[-1].strip()]
-    if len(set(firsts)) == len(rows) > 2:  # R leaves its row names without a header
+    longer = [row for row, _ in rows if len(row) == len(names) + 1]
+    numbered = [row[0] for row in longer] in ([str(n + start) for n in range(len(rows))] for start in (0, 1))
+    if numbered and len(rows) > 2 and any(row[-1].strip() for row in longer):  # R gives row numbers no header
         names = ["", *names]
     return delimiter, end, len("".join(lines[:end]).encode()), names
 

@@ -21,10 +21,6 @@ def score_candidates(table: Table, options: Options, taken: Sequence[int]) -> li
         named = [at for name in options.score if (at := table.position(name)) is not None]
         return named[:1] or [table.required(options.score[0], "--score")]
     found = table.matching(usual.SUCCESSES, taken) or table.matching(usual.SCORE, taken)
-    if not found:  # an empty one is still the score, and every row lacks it
-        return [at for at, name in enumerate(table.names) if usual.among(name, usual.SCORE, usual.SUCCESSES)][
-            :1
-        ]
     return [
         at for at in found if len(found) > 1 and scores.mostly(scores.leniently(table.at(at)), 1e9)
     ] or found[:1]
@@ -67,6 +63,16 @@ def long_rows(
             )
         table.remarks.append("no column names the prompts, so each row was taken for one, numbered from 0")
     prompts = _in_order(models) if models and not ids else roles.ids_of(table, ids, options)
+    plain = not ids or usual.among(table.names[ids[0]], usual.ID[-1:])
+    if (
+        plain
+        and text is not None
+        and len(table.at(text).labels) < len(prompts.labels) - table.at(text).equals("").sum()
+    ):
+        table.remarks.append(
+            "some prompts have the same text (if those are generations of one, give --id-column "
+            f"{table.names[text]})"
+        )
     used = frozenset(at for at in (*ids[-1:], model, trials, text, *candidates) if at is not None)
     return Rows(
         table,

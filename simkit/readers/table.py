@@ -65,7 +65,7 @@ class Table:
     def position(self, name: str) -> int | None:
         """The very name comes first, then one that differs in case or punctuation, then a nested field."""
         found = self._positions.get(usual.normal(name), []) if usual.normal(name) else []
-        found = found or [at for at, own in enumerate(self.names) if own == name or usual.leaf(own) == name]
+        found = found or [at for at, own in enumerate(self.names) if own == name or own.endswith(f".{name}")]
         exact = [at for at in found if self.names[at] == name]
         if len(found) > 1 and len(exact) != 1:
             raise InputError(f"{self.source} has {len(found)} columns called {name}: rename all but one")

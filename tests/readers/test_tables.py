@@ -68,7 +68,7 @@ def test_however_it_was_saved(save, content):
         ("id,score\n1,7\n2,9\n", "line 2: score 7 is not in 0 to 1.*--scale"),
         ("id,score\n1,1\n2,1\n3,100\n", "line 4: score 100 is not in 0 to 1"),
         ("id,correct\n1,A\n2,C\n", "line 2: correct 'A' is not a number"),
-        ("m,p1,c,1\nm,p2,c,0\n", "no header"),
+        ("m,p1,law,1\nm,p2,law,0\n", "no header"),
         (",x,y\na,1,0\nb,0,0\n", "--layout models_in_columns or --layout models_in_rows"),
         ("id,a,b\n1,1,0\n2,0,2\n3,1,1\n", "line 3, column b: score 2"),
         ("model,q1,q2\na,1,0\nMean,1,0\n", "line 3: 'Mean' looks like a summary row"),

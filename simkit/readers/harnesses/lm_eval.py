@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from simkit.data.errors import InputError
+from simkit.data.errors import InputError, counted
 from simkit.readers import names as usual
 from simkit.readers.harnesses.common import beside, check_stored, choose, dig, harness_rows
 from simkit.readers.json_files import Document
@@ -85,6 +85,19 @@ def read(path: Path, document: Document, options: Options) -> Rows:
         count,
         ", so the file may be cut short",
     )
+    if repeats := len(document.records) - len(
+        {(each["doc_id"], each.get("filter", at)) for at, each in enumerate(document.records)}
+    ):
+        rows.table.remarks.append(f"the first was kept of {counted(repeats, 'repeated record')}")
+    tasks = list(dig(results, "n-samples") or ()) if _SAMPLES.match(path.name) else []
+    if absent := [
+        name
+        for name in tasks
+        if not path.with_name(path.name.replace(f"_{task}_", f"_{name}_", 1).replace("/", "")).exists()
+    ]:
+        rows.table.remarks.append(
+            f"{len(absent):,} of the run's {len(tasks):,} tasks have no samples in the folder"
+        )
     return rows
 
 
@@ -121,7 +134,7 @@ def _by_document(document: Document, filters: list[str]) -> tuple[list[int], dic
         firsts.setdefault(key, at)
         turn = seen[key, record.get("filter")]
         seen[key, record.get("filter")] += 1
-        if "filter" in record and turn:  # several devices pad their share with repeats
+        if "filter" in record and turn:
             continue
         name = record.get("filter") or (filters[turn] if turn < len(filters) else f"filter{turn + 1}")
         for metric in record.get("metrics") or [name for name in record if name not in _NO_METRIC]:

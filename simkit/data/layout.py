@@ -35,6 +35,12 @@ class Layout:
             return self._total_by_row(values)
         if self._run_length:
             return _total_of_runs(values.reshape(*values.shape[:-1], self.count, self._run_length))
+        if values.size == self.codes.size:  # one benchmark is not worth a sort
+            return (
+                np.bincount(self.codes, values.ravel(), self.count)
+                .astype(float)
+                .reshape(*values.shape[:-1], self.count)
+            )
         order, filled, starts = self._sorted
         totals = np.zeros((*values.shape[:-1], self.count))
         if values.size:
@@ -52,7 +58,11 @@ class Layout:
     def _run_length(self) -> int:
         """The clusters' common size if they are equal and in order, else 0."""
         length, rest = divmod(self.codes.size, self.count)
-        in_order = not rest and np.array_equal(self.codes, np.repeat(np.arange(self.count), length))
+        in_order = (
+            not rest
+            and self.codes[length - 1] == 0
+            and np.array_equal(self.codes, np.repeat(np.arange(self.count), length))
+        )
         return length if in_order else 0
 
     @cached_property

@@ -99,7 +99,8 @@ def read(
         parts, Column.joining([rows.models for rows in parts if rows.models]), ids, runs, notes
     )
     successes, tries = (
-        np.concatenate([getattr(rows, name) for rows in parts]) for name in ("successes", "trials")
+        np.concatenate([getattr(rows, name) for rows in parts]) if parts[1:] else getattr(parts[0], name)
+        for name in ("successes", "trials")
     )
     if model is not None and len(model):
         kept = _rows_of(models, [model] if isinstance(model, str) else model) & (
@@ -188,7 +189,7 @@ def _board(
     notes = _missing_notes(models, lacking, missing)
     successes[unscored] = 0
     trials[unscored & (missing == "drop")] = 0
-    cells = models.codes * shape[1] + ids.codes
+    cells = models.codes * np.intp(shape[1]) + ids.codes
     if repeated := int((np.bincount(cells) > 1).sum()):
         notes.append(
             f"In {counted(repeated, 'case')} a model and prompt have several rows, which were taken as "

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from simkit.data.arrays import Array
+from simkit.readers.arrow_text import factorized
 
 
 @dataclass(frozen=True)
@@ -29,17 +30,14 @@ class Column:
 
     @classmethod
     def of_text(cls, cells: Any) -> "Column":
-        """From an array of strings."""
-        codes, distinct = pd.factorize(cells)
-        labels = distinct.tolist()
-        whole = "".join(labels)
-        if whole.isascii() and "'" not in whole and len("".join(map(str.strip, labels))) == len(whole):
-            return cls(codes, labels)  # nothing to clean, which with millions of ids is worth knowing
-        return cls.merging(codes, list(map(cleaned, labels)))
+        """From an Arrow column of strings."""
+        codes, labels, plain = factorized(cells)
+        return cls(codes, labels) if plain else cls.merging(codes, list(map(cleaned, labels)))
 
     @classmethod
     def of(cls, values: Iterable[Any]) -> "Column":
-        return cls.of_text(np.array(list(map(cell_text, values)), dtype=object))
+        codes, distinct = pd.factorize(np.array(list(map(cell_text, values)), dtype=object))
+        return cls.merging(codes, list(map(cleaned, distinct)))
 
     @classmethod
     def constant(cls, label: str, rows: int) -> "Column":
@@ -57,21 +55,22 @@ class Column:
         return self.labels[int(self.codes[row])]
 
     def equals(self, label: str) -> Array:
-        return np.asarray(self.codes == (self.labels.index(label) if label in self.labels else -1))
+        if label not in self.labels:
+            return np.zeros(len(self.codes), dtype=bool)
+        return np.asarray(self.codes == self.labels.index(label))
 
     def first_rows(self, preferring: Array | None = None) -> Array:
         """For each label, the first row that holds it; among the preferred rows, if it has any."""
+        if preferring is None:  # codes first appear in order, so these are where their running top rises
+            return np.flatnonzero(np.diff(np.maximum.accumulate(self.codes), prepend=self.codes[:1] - 1))
         first = np.empty(len(self.labels), dtype=np.intp)
-        for rows in (
-            np.arange(len(self.codes)),
-            *([] if preferring is None else [np.flatnonzero(preferring)]),
-        ):
+        for rows in (np.arange(len(self.codes)), np.flatnonzero(preferring)):
             first[self.codes[rows[::-1]]] = rows[::-1]
         return first
 
     def joined_with(self, other: "Column") -> "Column":
         """Each row's two labels, with a slash between them."""
-        codes, pairs = pd.factorize(self.codes * len(other.labels) + other.codes)
+        codes, pairs = pd.factorize(self.codes.astype(np.int64) * len(other.labels) + other.codes)
         both = (
             (self.labels[a], other.labels[b])
             for a, b in zip(*np.divmod(pairs, len(other.labels)), strict=True)

@@ -4,10 +4,13 @@ import csv
 import io
 import itertools
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow
+from pyarrow import csv as arrow_csv
 
 from simkit.data.errors import InputError, counted
 from simkit.readers.column import Column, cleaned
@@ -25,18 +28,24 @@ def read_delimited(source: str, text: bytes) -> Table:
     delimiter, skipped, offset, names = _start(source, text)
     check_size(source, len(names), MOST_COLUMNS, "columns")
     if len(text) > 2 * MOST_ROWS and b'"' not in text:
-        check_size(source, text.count(b"\n") - WITHIN, MOST_ROWS, "rows")
-    body = _Body(source, text[offset:], delimiter, skipped)
-    cells = body.parsed(len(names))
-    check_size(source, len(cells), MOST_ROWS, "rows")
-    names += [""] * (cells.shape[1] - len(names))
+        data = np.frombuffer(text, np.uint8)
+        lines = sum(
+            int(np.count_nonzero(data[at : at + _SAMPLE] == ord("\n"))) for at in range(0, len(data), _SAMPLE)
+        )
+        check_size(source, lines - WITHIN, MOST_ROWS, "rows")
+    body = _Body(source, text, offset, delimiter, skipped)
+    regular = body.parsed_if_regular(len(names))
+    cells = body.parsed(len(names)) if regular is None else regular
+    check_size(source, cells.num_rows, MOST_ROWS, "rows")
+    padded = names + [""] * (cells.num_columns - len(names))
     table = Table(
-        source, names, lambda at: Column.of_text(cells[at].to_numpy()), len(cells), body.place, delimiter
+        source, padded, lambda at: Column.of_text(cells.column(at)), cells.num_rows, body.place, delimiter
     )
     if skipped > 1:
         table.remarks.append(f"the header is on line {skipped}, and what is above it was left out")
     table = table.without_empty_rows()
-    body.check_lengths(table)
+    if regular is None:
+        body.check_lengths(table, len(names))
     return table
 
 
@@ -77,14 +86,47 @@ def _start(source: str, text: bytes) -> tuple[str, int, int, list[str]]:
 class _Body:
     """The lines below the header."""
 
-    def __init__(self, source: str, text: bytes, delimiter: str, above: int) -> None:
-        self._source, self._text, self._delimiter, self._above = source, text, delimiter, above
-        self._named = 0
+    def __init__(self, source: str, text: bytes, start: int, delimiter: str, above: int) -> None:
+        self._source, self._whole, self._start, self._delimiter, self._above = (
+            source,
+            text,
+            start,
+            delimiter,
+            above,
+        )
 
-    def parsed(self, width: int) -> pd.DataFrame:
-        self._named = width
+    @cached_property
+    def _text(self) -> bytes:
+        return self._whole[self._start :]
+
+    def parsed_if_regular(self, width: int) -> Any:
+        """Arrow's parser is several times quicker, but needs rows of one length and tidy quotes; else
+        None."""
+        quotes = self._text.count(b'"') if self._whole.find(b'"', self._start) >= 0 else 0
+        if quotes % 2 or (quotes and (f'{self._delimiter} "'.encode() in self._text or b'  "' in self._text)):
+            return None
+        names = list(map(str, range(width)))
+        try:
+            cells = arrow_csv.read_csv(
+                pyarrow.BufferReader(pyarrow.py_buffer(self._whole)[self._start :]),
+                arrow_csv.ReadOptions(column_names=names, block_size=2**22),
+                arrow_csv.ParseOptions(
+                    delimiter=self._delimiter, newlines_in_values=quotes > 0, ignore_empty_lines=False
+                ),
+                arrow_csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pyarrow.string()), check_utf8=False
+                ),
+            )
+        except pyarrow.ArrowInvalid:
+            return None
+        left_open = (
+            cells.num_rows and "\n" in cells.column(-1)[-1].as_py()
+        )  # Arrow closes it at the end of the file
+        return None if left_open else cells
+
+    def parsed(self, width: int) -> Any:
         if not self._text.strip():
-            return pd.DataFrame()
+            return pyarrow.table({})
         first = len(next(self._scan())[1])
         try:
             return self._read(max(width, first))
@@ -96,16 +138,17 @@ class _Body:
         except pd.errors.ParserError:
             raise InputError(f"{self._source} is not a well-formed table: save it again as CSV") from None
 
-    def _read(self, width: int) -> pd.DataFrame:
+    def _read(self, width: int) -> Any:
         options: dict[str, Any] = {
             "sep": self._delimiter,
             "header": None,
-            "dtype": object,
+            "dtype": str,
             "na_filter": False,
         }
         options |= {"skip_blank_lines": False, "skipinitialspace": True, "names": list(range(width))}
-        cells: pd.DataFrame = pd.read_csv(io.BytesIO(self._text), **options)
-        return cells
+        return pyarrow.table(
+            {str(at): own for at, own in pd.read_csv(io.BytesIO(self._text), **options).items()}
+        )
 
     def place(self, row: int) -> str:
         return f"line {next(itertools.islice(self._scan(), row, None))[0]}"
@@ -125,16 +168,14 @@ class _Body:
                 f"{self._source}, line {line}: a quote is never closed: close or remove it"
             ) from None
 
-    def check_lengths(self, table: Table) -> None:
+    def check_lengths(self, table: Table, named: int) -> None:
         """A row that is too short looks like empty cells once parsed, so those call for a second look."""
         width = max((at + 1 for at, name in enumerate(table.names) if name), default=1)
-        beyond = any(any(table.at(at).labels) for at in range(self._named, len(table.names)))
-        if not beyond and (
-            "" not in table.at(width - 1).labels or self._every_line_is_full(len(table), width)
-        ):
+        beyond = any(any(table.at(at).labels) for at in range(named, len(table.names)))
+        if not beyond and "" not in table.at(width - 1).labels:
             return
         for line, record in self._scan():
-            odd = len(record) < width or any(map(cleaned, record[self._named :]))
+            odd = len(record) < width or any(map(cleaned, record[named:]))
             if odd and any(map(cleaned, record)):
                 mend = (
                     "quote any cell that holds the separator"
@@ -143,13 +184,3 @@ class _Body:
                 )
                 found = f"this row has {counted(len(record), 'cell')} and the header has {width}"
                 raise InputError(f"{self._source}, line {line}: {found}: {mend}")
-
-    def _every_line_is_full(self, rows: int, width: int) -> bool:
-        """A quick proof, for a large plain file whose last column has gaps."""
-        if b'"' in self._text:
-            return False
-        text = np.frombuffer(self._text.rstrip(b"\r\n") + b"\n", dtype=np.uint8)
-        ends, marks = np.flatnonzero(text == ord("\n")), np.flatnonzero(text == ord(self._delimiter))
-        return len(ends) == rows and bool(
-            (np.diff(np.searchsorted(marks, ends), prepend=0) >= width - 1).all()
-        )

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow
 
 from simkit.data.errors import InputError, describe
 from simkit.readers.column import Column, cell_text, cleaned
@@ -53,7 +54,6 @@ def _column(cells: "pd.Series[Any]") -> Column:
 
 
 def parquet_table(source: str, raw: bytes) -> Table:
-    import pyarrow
     from pyarrow import parquet
 
     try:

@@ -83,7 +83,7 @@ def label_notes(table: Table) -> list[str]:
     column = table.column(CHOSEN_BY)
     text = (
         f"The cluster labels in {table.source} were found by simkit cluster, with the outcomes' help. "
-        "Where they split true clusters, as near-copies can make them do, intervals and tests on them are "
-        "too narrow."
+        "That did not bias intervals in simulations, but labels that split true clusters make them too "
+        "narrow."
     )
     return [text] if column and WITH_OUTCOMES in column.labels else []

@@ -20,7 +20,7 @@ def ambiguous(table: Table, positions: Iterable[int], what: str, flag: str) -> I
 
 def only_one(table: Table, found: Sequence[int], what: str, flag: str) -> int | None:
     """Columns that put the same rows together are as good as one."""
-    if any(not table.at(at).groups_like(table.at(found[0])) for at in found):
+    if any(not table.at(at).groups_like(table.at(found[0])) for at in found[1:]):
         raise ambiguous(table, found, what, flag)
     return found[0] if found else None
 

@@ -23,7 +23,7 @@ def resolve_runs(
     names = [rows.run or rows.table.source for rows in parts]
     times = sorted(range(len(parts)), key=lambda at: (parts[at].run, at))
     sources = np.repeat(np.argsort(times), [len(rows.table) for rows in parts])
-    cells = np.unique(models.codes * len(ids.labels) + ids.codes, return_inverse=True)[1]
+    cells = np.unique(models.codes.astype(np.int64) * len(ids.labels) + ids.codes, return_inverse=True)[1]
     latest = np.zeros(cells.max() + 1, dtype=np.intp)
     np.maximum.at(latest, cells, sources)
     earlier = sources < latest[cells]
@@ -49,7 +49,9 @@ def resolve_runs(
     )
     runs = Column.merging(sources, _distinct(parts, names, times))
     marked = Column.merging(np.where(np.isin(models.codes, repeated), runs.codes + 1, 0), ["", *runs.labels])
-    codes, pairs = np.unique(models.codes * len(marked.labels) + marked.codes, return_inverse=True)[::-1]
+    codes, pairs = np.unique(
+        models.codes.astype(np.int64) * len(marked.labels) + marked.codes, return_inverse=True
+    )[::-1]
     both = (
         (models.labels[model], marked.labels[run])
         for model, run in zip(*np.divmod(pairs, len(marked.labels)), strict=True)

@@ -77,6 +77,7 @@ def test_however_it_was_saved(save, content):
         ('{"id": 1, "acc": 1}\n\n{"id": 2, "acc": 2}\n', "line 3: acc 2 is not in 0 to 1"),
         ('{"id": 1, "acc": 1}\n7\n', "line 2: this is no object"),
         ('{"accuracy": 0.7, "stderr": 0.01}', "no table that simkit knows"),
+        ('id,score,text\n1,1,5" nail\n2,0,"open\n3,1,x\n', "line 3: a quote is never closed"),
         ("[]", "no rows"),
         ("[" * 200_000, "nested too deeply"),
         (b"PAR1" + bytes(20), "damaged Parquet"),
@@ -133,6 +134,15 @@ def test_repeated_rows_are_generations(save):
     assert (board.outcomes.successes.tolist(), board.outcomes.trials.tolist()) == ([[2, 0]], [[3, 1]])
     assert "generations" in board.notes[-1]
     assert (board.models, board.clusters) == (("results",), None)
+
+
+@pytest.mark.parametrize("last", ["question 7", " question 7", "new"])
+def test_a_repeat_is_found_among_many_distinct_ids(save, last):
+    lines = [f"question {n},1\n" for n in range(400_000)]
+    board = simkit.read(save("".join(["id,score\n", *lines, f"{last},0\n"])))
+    assert (len(board.prompt_ids), board.outcomes.trials[0, 7]) == (
+        (400_001, 1) if last == "new" else (400_000, 2)
+    )
 
 
 def test_thousands_separators(save):

@@ -163,7 +163,7 @@ def _shared_flags(
     add = parser.add_argument_group("where a file needs explaining; notes say what was assumed").add_argument
     add("--score", action="append", metavar="NAME", help="the column, metric, filter or scorer; repeatable")
     add("--id-column", metavar="A[,B]", help="the prompts' ids; none numbers the rows")
-    add("--model-column", metavar="NAME", help="the models' names, or none")
+    add("--model-column", metavar="A[,B]", help="the models' names, or none")
     add("--text-column", metavar="NAME", help="the prompts' text")
     add("--trials", metavar="COLUMN|N", help="generations, if the scores count successes; or none")
     add("--scale", type=float, metavar="X", help="the top score, such as 100 for percentages")

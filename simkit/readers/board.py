@@ -165,17 +165,20 @@ def _remarks(tables: Sequence[Table]) -> list[str]:
 
 def _text_notes(parts: Sequence[About]) -> list[str]:
     """A harness that shuffles or filters its data may give one id to different prompts."""
-    seen: dict[str, str] = {}
-    differing = {
-        prompt: None
-        for each in (parts if len(parts) > 1 else ())
-        for prompt, text in Texts([each]).items()
-        if text and seen.setdefault(prompt, text) != text
-    }
+    parts = [each for each in parts if each.text is not None]
+    if not parts:
+        return []
+    ids, texts = (
+        Column.joining([each.ids for each in parts]),
+        Column.joining([each.table.at(each.text or 0) for each in parts]),
+    )
+    given = ~texts.equals("")
+    clashes = given & (texts.codes != texts.codes[ids.first_rows(preferring=given)][ids.codes])
+    differing = [ids.labels[code] for code in np.unique(ids.codes[clashes])]
     note = (
-        f"The files give different text for {counted(len(differing), 'id')} "
-        f"({listed(map(repr, differing), 3)}). If those are different prompts, the models cannot be "
-        "compared on them."
+        f"The results give different text for {counted(len(differing), 'id')} "
+        f"({listed(map(repr, differing), 3)}). If those are different prompts, they are paired or "
+        "pooled wrongly."
     )
     return [note] if differing else []
 

@@ -33,6 +33,12 @@ def read_delimited(source: str, text: bytes) -> Table:
             int(np.count_nonzero(data[at : at + _SAMPLE] == ord("\n"))) for at in range(0, len(data), _SAMPLE)
         )
         check_size(source, lines - WITHIN, MOST_ROWS, "rows")
+    if delimiter == "\t" and text.find(b'"', offset) >= 0 and _is_unquoted(text[offset:], len(names)):
+        lines_of = (
+            b'"' + line.replace(b'"', b'""').replace(b"\t", b'"\t"') + b'"'
+            for line in text[offset:].splitlines()
+        )
+        text = text[:offset] + b"\n".join(lines_of)
     body = _Body(source, text, offset, delimiter, skipped)
     regular = body.parsed_if_regular(len(names))
     cells = body.parsed(len(names)) if regular is None else regular
@@ -47,6 +53,16 @@ def read_delimited(source: str, text: bytes) -> Table:
     if regular is None:
         body.check_lengths(table, len(names))
     return table
+
+
+def _is_unquoted(text: bytes, width: int) -> bool:
+    """A TSV whose cells were only joined: every line is a whole row, yet some leave a quote open."""
+    lines = [line for line in text.splitlines() if line]
+    return (
+        width > 1
+        and all(line.count(b"\t") == width - 1 for line in lines)
+        and any(line.count(b'"') % 2 for line in lines)
+    )
 
 
 def _lines(text: bytes) -> io.TextIOWrapper:
@@ -78,7 +94,14 @@ def _start(source: str, text: bytes) -> tuple[str, int, int, list[str]]:
     _, delimiter, ((names, end), *rows) = max(ways, key=lambda way: way[0])
     longer = [row for row, _ in rows if len(row) == len(names) + 1]
     numbered = [row[0] for row in longer] in ([str(n + start) for n in range(len(rows))] for start in (0, 1))
-    if numbered and len(rows) > 2 and any(row[-1].strip() for row in longer):  # R gives row numbers no header
+    named = (
+        lines[-1].startswith('"')
+        and len({row[0] for row in longer}) == len(rows)
+        and lines[end - 1].startswith('"')
+    )
+    if (
+        (numbered or named) and len(rows) > 2 and any(row[-1].strip() for row in longer)
+    ):  # R's row names have no header
         names = ["", *names]
     return delimiter, end, len("".join(lines[:end]).encode()), names
 

@@ -116,8 +116,12 @@ def _files(folder: Path) -> list[Path]:
             for name in sorted(helms or names)
             if _SUFFIXES.search(name) and not _NO_RESULTS.match(name)
         ]
-    runs = {path for path in paths if path.name.startswith(helm.FILE)}
-    return [path for path in paths if not runs or path in runs or path.suffix != ".json"]
+    suites = {path.parent.parent for path in paths if path.name.startswith(helm.FILE)}
+    return [
+        path
+        for path in paths
+        if not any(suite in path.parents and helm.is_summary(path.relative_to(suite)) for suite in suites)
+    ]
 
 
 def _unreadable(error: OSError) -> None:

@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow
 
 from simkit.data.errors import InputError, describe
+from simkit.readers import names as usual
 from simkit.readers.column import Column, cell_text, cleaned
 from simkit.readers.limits import MOST_BYTES, check_size, check_table
 from simkit.readers.table import Table
@@ -16,14 +17,15 @@ from simkit.readers.table import Table
 def frame_table(source: str, frame: pd.DataFrame) -> Table:
     """The index comes first, as in a CSV of it."""
     check_table(source, *frame.shape)
-    index = frame.index.to_frame(index=False)
     named = [
-        ("" if name is None else cell_text(name), index.iloc[:, at])
+        ("" if name is None else cell_text(name), pd.Series(frame.index.get_level_values(at)))
         for at, name in enumerate(frame.index.names)
     ]
     named = [(name, cells) for name, cells in named if name not in frame.columns]
     for name, cells in frame.items():
         label = "/".join(filter(None, map(cell_text, name))) if isinstance(name, tuple) else cell_text(name)
+        if isinstance(cells.dtype, pd.ArrowDtype) and pyarrow.types.is_nested(cells.dtype.pyarrow_dtype):
+            cells = pd.Series(pyarrow.array(cells).to_pylist(), dtype=object)
         if cells.dtype == object and isinstance(next(iter(cells.dropna()), None), dict):
             fields = pd.json_normalize(
                 [each if isinstance(each, dict) else {} for each in cells], max_level=2
@@ -41,7 +43,7 @@ def frame_table(source: str, frame: pd.DataFrame) -> Table:
     blank = frame.isna().all(axis=1).to_numpy()
     return (
         table.rearranged(np.flatnonzero(~blank), range(len(named)), {})
-        if blank.any() and not any(frame.index.names)
+        if blank.any() and any(usual.among(cell_text(name), usual.ID, usual.MODEL) for name in frame.columns)
         else table
     )
 
@@ -62,7 +64,11 @@ def parquet_table(source: str, raw: bytes) -> Table:
         check_table(source, about.num_rows, about.num_columns)
         size = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
         check_size(source, size, MOST_BYTES, "bytes, decompressed")
-        frame = file.read().to_pandas(integer_object_nulls=True)
+        cells = file.read()
+        try:
+            frame = cells.to_pandas(integer_object_nulls=True)
+        except TypeError:  # pandas cannot restore every type that it records
+            frame = cells.to_pandas(integer_object_nulls=True, ignore_metadata=True)
     except InputError:
         raise
     except (pyarrow.ArrowException, OSError, ValueError, KeyError) as error:

@@ -77,7 +77,11 @@ def _record(row: int) -> str:
 def json_table(document: Document) -> Table:
     source, value = document.source, document.value
     if isinstance(value, dict):
-        return Table.of_records(source, _from_object(source, value), _record)
+        records = _from_object(source, value)
+        table = Table.of_records(source, records, _record)
+        if isinstance(model := records[0].get("model"), str) and model in value:
+            table.remarks.append(f"the keys {listed(value, 3)} were taken for models")
+        return table
     if value and all(isinstance(row, list) for row in value):
         return Table.of_records(
             source, [dict(zip(map(str, value[0]), row, strict=False)) for row in value[1:]], _record
@@ -124,6 +128,12 @@ def _from_object(source: str, top: dict[str, Any]) -> list[dict[str, Any]]:
         if not named and any(usual.among(key, usual.SCORE, usual.SUCCESSES) for key in values[0]):
             numbered = any(usual.among(key, usual.ID) for key in values[0])
             return [{"" if numbered else "prompt_id": key} | record for key, record in top.items()]
+        if not named and all(isinstance(record, dict) for own in values for record in own.values()):
+            return [
+                {"model": key, "prompt_id": row} | record
+                for key, own in top.items()
+                for row, record in own.items()
+            ]
         rows = dict.fromkeys(row for column in values for row in column)
         return [{"": row} | {key: column.get(row) for key, column in top.items()} for row in rows]
     columns = {key: value for key, value in top.items() if isinstance(value, list)}

@@ -1,16 +1,19 @@
 """A table of any layout as results."""
 
+import numpy as np
+
 from simkit.readers import names as usual
 from simkit.readers import roles
 from simkit.readers.long import long_rows, score_candidates
 from simkit.readers.options import Options
 from simkit.readers.rows import Rows
 from simkit.readers.table import Table
-from simkit.readers.wide import is_their_mean, score_columns, wide_rows
+from simkit.readers.wide import score_columns, sums_them_up, wide_rows
 
 
 def table_rows(table: Table, options: Options) -> Rows:
     """It is long if a column is named as a score, unless that only sums up the others."""
+    table = roles.with_joined_model(_with_index_name(table), options)
     model = roles.model_position(table, options)
     ids = roles.id_positions(table, options.id_column, model, options.cluster)
     if options.layout not in (None, "long"):
@@ -22,7 +25,20 @@ def table_rows(table: Table, options: Options) -> Rows:
         return long_rows(table, options, model, ids, candidates)
     if candidates and (
         usual.among(table.names[candidates[0]], usual.SUCCESSES)
-        or not is_their_mean(table, candidates[0], score_columns(table, options, [*ids, model]))
+        or not sums_them_up(table, candidates[0], score_columns(table, options, [*ids, model]))
     ):
         return long_rows(table, options, model, ids, candidates)
     return wide_rows(table, options, model, ids)
+
+
+def _with_index_name(table: Table) -> Table:
+    """pandas puts the columns' name in the corner of a pivot, and the index's name alone in the row below."""
+    first = table.at(0).at(0)
+    if not usual.among(first, usual.ID, usual.MODEL) or any(
+        table.at(at).at(0) for at in range(1, len(table.names))
+    ):
+        return table
+    rest = table.rearranged(np.arange(1, len(table)), range(len(table.names)), {})
+    renamed = Table(rest.source, [first, *rest.names[1:]], rest.at, len(rest), rest.where, rest.delimiter)
+    renamed.remarks = table.remarks
+    return renamed

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from simkit.data.arrays import Floats
-from simkit.data.errors import InputError, listed
+from simkit.data.errors import InputError, listed, unknown
+from simkit.readers import checks, roles, scores
 from simkit.readers import names as usual
-from simkit.readers import roles, scores
 from simkit.readers.column import Column
 from simkit.readers.options import NoResults, Options, is_none
 from simkit.readers.rows import Rows
@@ -19,7 +19,12 @@ def score_candidates(table: Table, options: Options, taken: Sequence[int]) -> li
     """The first of the names given that the table has, or else every column with a usual name."""
     if options.score:
         named = [at for name in options.score if (at := table.position(name)) is not None]
-        return named[:1] or [table.required(options.score[0], "--score")]
+        if not named:
+            raise NoResults(
+                f"{table.source}: "
+                f"{unknown('column for --score', options.score[0], filter(None, table.names))}"
+            )
+        return named[:1]
     found = table.matching(usual.SUCCESSES, taken) or table.matching(usual.SCORE, taken)
     return [
         at for at in found if len(found) > 1 and scores.mostly(scores.leniently(table.at(at)), 1e9)
@@ -59,10 +64,11 @@ def long_rows(
             raise NoResults(
                 f"{table.source} has several models and no prompt_id among "
                 f"{listed(filter(None, table.names))}: name it with --id-column, or give none to pair the "
-                "models' rows in order"
+                "models' rows in order; if each column is a prompt, give --layout models_in_rows"
             )
         table.remarks.append("no column names the prompts, so each row was taken for one, numbered from 0")
     prompts = _in_order(models) if models and not ids else roles.ids_of(table, ids, options)
+    checks.check_repeats(table, options, ids, model, prompts)
     plain = not ids or usual.among(table.names[ids[0]], usual.ID[-1:])
     if (
         plain
@@ -74,14 +80,18 @@ def long_rows(
             f"{table.names[text]})"
         )
     used = frozenset(at for at in (*ids[-1:], model, trials, text, *candidates) if at is not None)
+    successes, tries = _results(table, score, trials, options)
+    if scores.PERCENTAGES in table.remarks:
+        checks.check_one_scale(table, models, successes)
     return Rows(
         table,
         prompts,
         models,
-        *_results(table, score, trials, options),
+        successes,
+        tries,
         text,
         used,
-        guessed=not ids,
+        guessed=not ids or usual.among(table.names[ids[0]], usual.CLUSTER),
         numbered=not ids,
     )
 
@@ -118,7 +128,7 @@ def _listed(label: str) -> list[object]:
 def _with_trials(table: Table, score: int, options: Options) -> tuple[Table, int | None]:
     """The column of trials, if the scores are counts of successes."""
     name, given = table.names[score], options.trials
-    if given is not None and given.isdigit() and table.position(given) is None:
+    if given is not None and given.isdecimal() and table.position(given) is None:
         more = {"trials": Column.constant(given, len(table))}
         return table.rearranged(np.arange(len(table)), range(len(table.names)), more), len(table.names)
     if given is not None:

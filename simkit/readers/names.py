@@ -48,7 +48,14 @@ SUCCESSES = _groups(
 TRIALS = _groups("trials n_trials num_trials n_samples num_samples n_generations num_generations n_attempts")
 PERHAPS_TRIALS = _groups("n total attempts generations samples")
 COUNTABLE = _groups("correct pass passed success solved resolved refused")
-SUMMARY = _groups("total totals grand_total sum mean average avg overall")
+WEAK_ID = _groups("sample_id task test")  # each may as well number the generations, or name a subject
+COUNTER = _groups("seed epoch run trial generation attempt repeat sample sample_id")
+SETTING = _groups(
+    "system benchmark dataset metric scorer filter split template variant method setting language"
+)
+_NO_SCORES = re.compile(
+    r"(?<![a-z])(totals?|sum|mean|average|avg|overall|tokens|latency|cost)(?![a-z])|^all$", re.I
+)
 NO_MODEL = _groups(
     "temperature top_p seed epoch run trial generation attempt repeat latency cost time tokens difficulty "
     "weight level answer target label gold std sd se stderr rank"
@@ -58,6 +65,11 @@ REPEAT = re.compile(r"(run|gen|generation|trial|attempt|epoch|seed|rep|repeat|sc
 
 def among(name: str, *kinds: tuple[frozenset[str], ...]) -> bool:
     return any(normal(name) in group for kind in kinds for group in kind)
+
+
+def sums_up(name: str) -> bool:
+    """Whether a column of a wide table is a total, an average or a cost, such as "Mean score"."""
+    return bool(_NO_SCORES.search(name))
 
 
 def leaf(name: str) -> str:

@@ -1,9 +1,13 @@
 """Which column of a table holds the prompts' ids, the models and the text."""
 
 from collections.abc import Iterable, Sequence
+from functools import reduce
+
+import numpy as np
 
 from simkit.data.errors import InputError, listed
 from simkit.readers import names as usual
+from simkit.readers.checks import check_summary_rows
 from simkit.readers.column import Column
 from simkit.readers.options import Options, is_none
 from simkit.readers.table import Table
@@ -45,6 +49,7 @@ def id_positions(
     if named is not None and not _numbers_the_rows(table, named, model):
         return [named]
     text = table.matching(usual.TEXT_AS_ID, labels)[:1]
+    text = [at for at in text if named is None or not usual.among(table.names[at], usual.WEAK_ID)]
     return text or ([] if named is None else [named])
 
 
@@ -58,23 +63,27 @@ def _numbers_the_rows(table: Table, position: int, model: int | None) -> bool:
 
 
 def ids_of(table: Table, positions: Sequence[int], options: Options) -> Column:
-    """Without a column, the rows' numbers from 0. In a column that the user named, every id is taken as
-    meant."""
+    """Without a column, the rows' numbers from 0."""
     if not positions:
         return Column.of(range(len(table)))
     ids, *others = (
         table.filled(at, "fill it in, or delete the row if it is a total or a remark") for at in positions
     )
-    if options.id_column is None:
-        check_last_row(table, ids)
+    check_summary_rows(table, ids, options.id_column is not None, "--id-column")
     for other in others:
         ids = ids.joined_with(other)
     return ids
 
 
-def check_last_row(table: Table, names: Column) -> None:
-    if usual.among(last := names.at(-1), usual.SUMMARY):
-        raise table.error(len(table) - 1, f"{last!r} looks like a summary row: delete it, or rename it")
+def with_joined_model(table: Table, options: Options) -> Table:
+    """A model that two columns name gets one of its own."""
+    given = options.model_column
+    if given is None or "," not in given or table.position(given) is not None:
+        return table
+    columns = [table.filled(table.required(name.strip(), "--model-column")) for name in given.split(",")]
+    return table.rearranged(
+        np.arange(len(table)), range(len(table.names)), {given: reduce(Column.joined_with, columns)}
+    )
 
 
 def text_position(table: Table, given: str | None, ids: Sequence[int]) -> int | None:

@@ -20,6 +20,8 @@ WORDS = dict.fromkeys(_RIGHT.split(), 1.0) | dict.fromkeys(_WRONG.split(), 0.0)
 _LETTERS = ({"c": 1.0, "i": 0.0, "p": 0.5, "n": 0.0}, {"p": 1.0, "f": 0.0}, {"t": 1.0, "f": 0.0})
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,3})?")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,.' \u00a0\u202f])\d{3}(\1\d{3})*")
+PERCENTAGES = "the scores were taken for percentages"
+PERCENT = re.compile("%|percent|pct", re.I)
 _MOST_TRIALS = 10**9
 
 
@@ -117,11 +119,9 @@ def scores(table: Table, position: int, scale: float | None) -> Floats:
     """NaN where a row has none. A cell with a % sign is never scaled."""
     column, name = table.at(position), table.names[position]
     values = numbers(table, position, _Score(column))
-    if scale is None and (
-        (re.search("%|percent|pct", name, re.I) and (values > 1).any()) or looks_like_percentages(values)
-    ):
+    if scale is None and ((PERCENT.search(name) and (values > 1).any()) or looks_like_percentages(values)):
         scale = 100
-        table.remarks.append("the scores were taken for percentages")
+        table.remarks.append(PERCENTAGES)
     if scale is not None:
         plain = np.array([bool(_NUMBER.fullmatch(label.casefold())) for label in column.labels])
         values = np.where(plain[column.codes], values / scale, values)

@@ -138,6 +138,10 @@ class Table:
     def without_empty_rows(self) -> "Table":
         """Nor the header, which comes again where files were joined end to end."""
         empty, header = np.ones((2, len(self)), dtype=bool)
+        if len(self.names) == 1 and usual.among(
+            self.names[0], usual.SCORE
+        ):  # there an empty row is a missing score
+            empty[: np.flatnonzero(~self.at(0).equals("")).max(initial=0)] = False
         for position, name in enumerate(self.names):
             empty &= self.at(position).equals("")
             header &= self.at(position).equals(name) if name else True

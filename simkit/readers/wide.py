@@ -9,7 +9,8 @@ import numpy as np
 
 from simkit.data.errors import InputError, counted, listed
 from simkit.readers import names as usual
-from simkit.readers import roles, scores
+from simkit.readers import scores
+from simkit.readers.checks import check_summary_rows
 from simkit.readers.column import Column
 from simkit.readers.long import long_rows, no_scores
 from simkit.readers.options import NoResults, Options
@@ -34,7 +35,6 @@ _PROMPT_WORDS = {
 }
 _NOT_SCORES = (
     usual.NO_MODEL,
-    usual.SUMMARY,
     usual.ROW_NUMBER,
     usual.ID,
     usual.CLUSTER,
@@ -49,21 +49,57 @@ def score_columns(table: Table, options: Options, taken: Sequence[int | None]) -
     values = {
         at: scores.leniently(table.at(at))
         for at, name in enumerate(table.names)
-        if name and at not in (*taken, labels) and not usual.among(name, *_NOT_SCORES, usual.SCORE)
+        if name
+        and at not in (*taken, labels)
+        and not usual.among(name, *_NOT_SCORES, usual.SCORE)
+        and not usual.sums_up(name)
     }
     numeric = {at: own for at, own in values.items() if scores.mostly(own, 100)}
     pooled = np.concatenate([np.zeros(0), *numeric.values()])
     highest = options.scale or (100 if scores.looks_like_percentages(pooled[np.isfinite(pooled)]) else 1)
-    highest = int(options.trials) if options.trials and options.trials.isdigit() else highest
-    return [at for at, own in values.items() if scores.mostly(own, highest)] or list(numeric)
+    highest = int(options.trials) if options.trials and options.trials.isdecimal() else highest
+    found = [at for at, own in values.items() if scores.mostly(own, highest)] or list(numeric)
+    # A column on which most models failed is still a prompt, and its gaps and faults must be seen.
+    stems = {_stem(table.names[at]) for at in found} - {None}
+    return [
+        at
+        for at, own in values.items()
+        if at in found
+        or _stem(table.names[at]) in stems
+        or (
+            found
+            and found[0] < at < found[-1]
+            and not np.isinf(own).all()
+            and not np.isfinite(own[own > highest]).any()
+        )
+    ]
 
 
-def is_their_mean(table: Table, position: int, columns: Sequence[int]) -> bool:
-    others = np.array([scores.leniently(table.at(at)) for at in columns])
+def _stem(name: str) -> str | None:
+    return serial[1] if (serial := _SERIAL.fullmatch(name)) else None
+
+
+def sums_them_up(table: Table, position: int, columns: Sequence[int]) -> bool:
+    """Whether a column is the others' mean, percentage or sum, to the digits that it has."""
+    if len(columns) < 2:
+        return False
+    own, others = (
+        scores.leniently(table.at(position)),
+        np.array([scores.leniently(table.at(at)) for at in columns]),
+    )
+    digits = max(len(re.split("[.,]", label + ".")[1]) for label in table.at(position).labels)
     with np.errstate(all="ignore"):
-        mean = np.nansum(others, axis=0) / (~np.isnan(others)).sum(axis=0)
-    return len(columns) > 1 and np.allclose(
-        scores.leniently(table.at(position)), mean, atol=0.0051, equal_nan=True
+        total = np.nansum(others, axis=0)
+        mean = total / (~np.isnan(others)).sum(axis=0)
+    slack = 0.51 * 10.0 ** -max(digits, 1)
+    ways = (
+        (mean, slack),
+        (100 * mean, 0.51 * 10.0**-digits),
+        (total, slack * (np.nanmax(own, initial=0) > 1) - 1e-12),
+    )
+    return (
+        any((np.isnan(own) | (np.abs(own - each) <= most)).all() for each, most in ways)
+        and not np.isnan(own).all()
     )
 
 
@@ -94,7 +130,7 @@ def wide_rows(table: Table, options: Options, model: int | None, ids: list[int])
     if first is not None:
         ids, model = ([], first) if role == "prompt_id" else ([first], None)
     if role == "prompt_id" and model is not None:
-        roles.check_last_row(table, table.filled(model))
+        check_summary_rows(table, table.filled(model), options.model_column is not None, "--model-column")
     return _melted(table, options, columns, role, model, ids)
 
 
@@ -177,8 +213,13 @@ def _melted(
     own_ids = [place["prompt_id"]] if "prompt_id" in place else [kept.index(at) for at in ids]
     own_model = place.get("model", None if model is None else kept.index(model))
     trials = options.trials or (None if table.matching(usual.TRIALS) else "none")
+    scale = options.scale or (100 if all(map(scores.PERCENT.search, names)) else None)
     found = long_rows(
-        long, replace(options, score=["score"], trials=trials), own_model, own_ids, [place["score"]]
+        long,
+        replace(options, score=["score"], trials=trials, scale=scale),
+        own_model,
+        own_ids,
+        [place["score"]],
     )
     prompts = found.ids if options.id_column else _without_copy_numbers(found.ids, table.remarks)
     return replace(found, ids=prompts, guessed=True, numbered=role != "prompt_id" and not ids)

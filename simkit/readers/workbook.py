@@ -1,6 +1,7 @@
 """Excel's .xlsx workbooks. A formula gives the value that was saved with it."""
 
 import io
+import re
 import warnings
 from typing import Any
 
@@ -12,6 +13,7 @@ from simkit.readers.options import NoResults
 from simkit.readers.table import Table
 
 ALL = "all"
+_MERGED = re.compile(r'mergeCell ref="([A-Z]+)(\d+):\1(\d+)"')
 
 
 def sheet_tables(source: str, raw: bytes, sheet: str | None) -> dict[str, Table]:
@@ -24,7 +26,7 @@ def sheet_tables(source: str, raw: bytes, sheet: str | None) -> dict[str, Table]
             names = [each.title for each in book.worksheets if each.sheet_state == "visible"]
             if sheet is not None and (sheet != ALL or ALL in book.sheetnames):
                 names = [check_choice(f"sheet of {source}", sheet, [each.title for each in book.worksheets])]
-            cells = {name: _cells(source, book[name]) for name in names}
+            cells = {name: _unmerged(_cells(source, book[name]), book[name]) for name in names}
     except InputError:
         raise
     except Exception as error:  # openpyxl lets its zip and XML parsers' errors through
@@ -49,6 +51,24 @@ def _cells(source: str, sheet: Any) -> dict[int, list[str]]:
         row = list(map(cell_text, values))
         if any(cell.strip() for cell in row):
             rows[number] = row
+    return rows
+
+
+def _unmerged(rows: dict[int, list[str]], sheet: Any) -> dict[int, list[str]]:
+    """A cell that is merged down a column stands in each of its rows. The streaming reader does not say which
+    are."""
+    from openpyxl.utils import column_index_from_string
+
+    with sheet._get_source() as file:
+        merged = _MERGED.findall(file.read().decode(errors="replace"))
+    last = max(rows, default=0)
+    for letters, top, bottom in merged:
+        column, first = column_index_from_string(letters) - 1, rows.get(int(top), [])
+        for row in (
+            rows[number] for number in range(int(top) + 1, min(int(bottom), last) + 1) if number in rows
+        ):
+            if column < min(len(row), len(first)):
+                row[column] = first[column]
     return rows
 
 

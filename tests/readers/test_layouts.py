@@ -275,3 +275,64 @@ def test_limits(monkeypatch, limit, content):
 def test_a_truncated_file_is_named(content):
     with pytest.raises(simkit.InputError, match="results is a truncated or damaged"):
         simkit.read(saved(content[: len(content) // 2]))
+
+
+def excel(frame):
+    content = io.BytesIO()
+    frame.to_excel(content)
+    return content.getvalue()
+
+
+def test_what_pandas_writes_to_a_workbook():
+    check(simkit.read(saved(excel(LONG.set_index(["Model Name", "question_id"])))))
+    pivot = LONG.rename(columns={"Model Name": "model"}).pivot_table(
+        index="question_id", columns="model", values=["ACC"]
+    )
+    check(simkit.read(saved(excel(pivot))), clusters=False)
+
+
+def test_nested_arrow_columns():
+    frame = pd.read_parquet(
+        io.BytesIO(LONG.assign(choices=[[1, 2]] * 8).to_parquet()), dtype_backend="pyarrow"
+    )
+    check(simkit.read(frame))
+    check(simkit.read(saved(frame.to_parquet())))
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "means"),
+    [
+        ('id\tquestion\tscore\n1\t"To be\t1\n2\tfoo\t0\n3\tsize 5"\t0\n4\tbar\t0\n', {}, {"results": 0.25}),
+        ('correct\n1\n""\n0\n""\n1\n\n', {"missing": "zero"}, {"results": 0.4}),
+        ("model,q1,q2,q3,q4\na,1,,1,\nb,0,,1,\n", {"missing": "zero"}, {"a": 0.5, "b": 0.25}),
+        ("model,q1,q2,q3,score\na,1,1,0,2\nb,0,0,0,0\n", {}, {"a": 2 / 3, "b": 0}),
+        ("model,q1,q2,q3,Accuracy (%)\na,1,1,0,66.7\nb,0,0,0,0\n", {}, {"a": 2 / 3, "b": 0}),
+        (
+            "id,a (%),b (%),Mean score,n_tokens\n1,90,10,50,70\n2,80,0,40,30\n",
+            {},
+            {"a (%)": 0.85, "b (%)": 0.05},
+        ),
+        (
+            "agent,model,id,resolved\nx,m,1,1\ny,m,1,0\n",
+            {"model_column": "model,agent"},
+            {"m/x": 1, "m/y": 0},
+        ),
+        ("task,trial,reward\n0,0,1\n0,1,0\n1,0,0\n", {}, {"results": 0.25}),
+        ('"id"\t"acc"\n"3"\t"a"\t1\n"7"\t"b"\t0\n"9"\t"c"\t0.5\n', {}, {"results": 0.5}),
+        ('{"a": {"q1": {"score": 1}}, "b": {"q1": {"score": 0}}}', {}, {"a": 1, "b": 0}),
+    ],
+    ids=lambda _: "",
+)
+def test_tables_that_are_easy_to_misread(content, options, means):
+    board = simkit.read(saved(content), **options)
+    assert dict(zip(board.models, board.outcomes.mean(), strict=True)) == pytest.approx(means)
+
+
+def test_nothing_vanishes_or_is_paired_wrongly_in_silence():
+    assert simkit.read(pd.DataFrame({"correct": [1, None, 0, None]}), missing="zero").outcomes.mean() == 0.25
+    board = simkit.read(saved("model,doc_id,question,acc\na,1,Why?,1\nb,1,How?,0\n"))
+    assert "different text for 1 id" in " ".join(board.notes)
+    for name, prompt in (("1", "arc"), ("2", "gsm"), ("3", "gsm"), ("4", "law")):
+        saved(f"model,id,mine\nm,{prompt},1\n", f"runs/{name}.csv")
+    saved("id,question\narc,Why?\n", "runs/questions.csv")
+    assert simkit.read("runs", score="mine").models == ("m", "m @ 2", "m @ 3")

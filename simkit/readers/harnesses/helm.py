@@ -36,6 +36,22 @@ def is_stats(document: Document) -> bool:
     return "instance_id" in first and isinstance(first.get("stats"), list)
 
 
+def is_summary(path: Path) -> bool:
+    """Of what helm-summarize writes into a suite's folder."""
+    names = (
+        "groups",
+        "groups_metadata",
+        "runs",
+        "run_specs",
+        "runs_to_run_suites",
+        "schema",
+        "summary",
+        "costs",
+        "eval_cache",
+    )
+    return path.parts[0].removesuffix(".json") in names
+
+
 def read(path: Path, document: Document, options: Options) -> Rows:
     splits, perturbed = _by_split(document)
     if not splits:
@@ -82,11 +98,14 @@ def _by_split(document: Document) -> tuple[dict[str, dict[tuple[str, Any], dict[
 
 
 def _names(path: Path) -> tuple[str, str]:
-    """The model, and the run's name without it."""
+    """The model, and the scenario: a run's name also holds settings that differ between models."""
     spec = beside(path, "run_spec.json")
     name = str(dig(spec, "name") or ("run" if path == STDIN else path.resolve().parent.name))
     in_name = re.search(r"[:,]model=([^,]+)", name)
     model = dig(spec, "adapter_spec", "model") or (in_name[1] if in_name else name)
+    if isinstance(arguments := dig(spec, "scenario_spec", "args"), dict):
+        settings = ",".join(f"{key}={value}" for key, value in arguments.items())
+        return str(model), f"{name.partition(':')[0]}:{settings}".rstrip(":")
     return str(model), re.sub(r"(?<=[:,])(model|model_deployment)=[^,]*,?", "", name).rstrip(":,")
 
 

@@ -110,15 +110,12 @@ def _context(path: Path) -> tuple[str, str, Any]:
         return named["task"], named["time"], beside(path, names[0]) if names else None
     if path == STDIN:
         return "", "", None
-    results = beside(path, "results.json")
-    tasks = [task for task in dig(results, "results") or () if stem.endswith(f"_{task}")]
-    written = datetime.fromtimestamp(
-        (path.with_name("results.json") if tasks and path.with_name("results.json").exists() else path)
-        .stat()
-        .st_mtime,
-        UTC,
-    )
-    return (max(tasks, key=len), f"{written:%Y-%m-%dT%H-%M-%S}", results) if tasks else (stem, "", None)
+    for other in sorted(path.parent.glob("*.json"), key=lambda each: each.name != "results.json"):
+        results = beside(path, other.name)
+        if tasks := [task for task in dig(results, "results") or () if stem.endswith(f"_{task}")]:
+            written = datetime.fromtimestamp(other.stat().st_mtime, UTC)
+            return max(tasks, key=len), f"{written:%Y-%m-%dT%H-%M-%S}", results
+    return stem, "", None
 
 
 def _by_document(document: Document, filters: list[str]) -> tuple[list[int], dict[str, list[Any]]]:

@@ -371,6 +371,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=list(BENCHMARKS), default=list(BENCHMARKS))
     parser.add_argument("--csv", type=Path, help="also write the rows here")
     args = parser.parse_args()
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each command would compile simkit anew
     print(f"{os.cpu_count()} cores, Python {platform.python_version()}, numpy {np.__version__}")
     rows = []
     with threadpool_limits(1):

@@ -28,6 +28,8 @@ def text(name: str) -> str:
         if key not in cells and any(own[:3] == key[:3] for own in cells):
             return "–"  # a measure that this method does not have
         value, mcse = (scale * each for each in cells[key])
+        if pd.isna(value):
+            return "–"
         return f"{value:{sign},.{digits}f}" + ("" if pd.isna(mcse) else f" ± {mcse:,.{digits}f}")
 
     def percent(*key: str, digits: int = 1) -> str:

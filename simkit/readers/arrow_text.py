@@ -3,27 +3,62 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow
 
 from simkit.data.arrays import Array
 
-_LOOK = 200_000  # rows
+_MANY = 200_000  # rows
 _LONGEST = 64  # bytes of an id that is hashed here
-_MIX = np.uint64(0x9E3779B97F4A7C15)
+_MIX = 0x9E3779B97F4A7C15
+_MASKS = np.array([256**size - 1 for size in range(9)], np.uint64)
 
 
 def factorized(cells: Any) -> tuple[Array, list[str], bool]:
     """Codes and labels in order of first appearance, and whether the labels need no cleaning."""
-    if len(cells) > _LOOK and _are_distinct(cells[:_LOOK]) and _are_distinct(cells):
-        codes, distinct = np.arange(len(cells), dtype=np.int32), cells
-    else:
-        chunks = cells.dictionary_encode().chunks
+    encoded = pyarrow.types.is_dictionary(cells.type)
+    if encoded or len(cells) < _MANY or (found := _by_hash(cells)) is None:
+        chunks = (cells.unify_dictionaries() if encoded else cells.dictionary_encode()).chunks
         codes = np.concatenate([chunk.indices.to_numpy() for chunk in chunks])
-        distinct = pyarrow.chunked_array([chunks[-1].dictionary])
+        found = codes, pyarrow.chunked_array([chunks[-1].dictionary])
     labels: list[str] = []
-    for chunk in distinct.chunks:
+    for chunk in found[1].chunks:
         labels += chunk.to_numpy(zero_copy_only=False).tolist()
-    return codes, labels, all(map(_is_plain, distinct.chunks))
+    return found[0], labels, all(map(_is_plain, found[1].chunks))
+
+
+def _by_hash(cells: Any) -> tuple[Array, Any] | None:
+    """Codes and distinct strings, in under half the time of a table of strings. None if hashes will not
+    do."""
+    hashes, done, longest = np.empty(len(cells), np.uint64), 0, 0
+    for offsets, data in map(_buffers, cells.chunks):
+        if (longest := max(longest, np.diff(offsets).max(initial=0))) > _LONGEST:
+            return None
+        hashes[done : (done := done + len(offsets) - 1)] = _hashed(offsets, data)
+    if _all_differ(hashes[:_MANY]) and _all_differ(hashes):
+        return np.arange(len(cells), dtype=np.int32), cells
+    codes, distinct = pd.factorize(hashes, size_hint=_MANY)
+    labels = cells.take(np.searchsorted(np.maximum.accumulate(codes), np.arange(len(distinct))))
+    proved = longest <= 8 or labels.take(codes).equals(cells)  # one word's hash is one to one
+    return (codes, labels) if proved else None
+
+
+def _all_differ(hashes: Array) -> bool:
+    ordered = np.sort(hashes)
+    return bool((ordered[1:] != ordered[:-1]).all())
+
+
+def _hashed(offsets: Array, data: Array) -> Array:
+    lengths, padded = np.diff(offsets), np.concatenate([data, np.zeros(_LONGEST + 8, np.uint8)])
+    words, hashes = (
+        np.ndarray((len(padded) - 7,), "<u8", padded, strides=(1,)),
+        np.zeros(len(lengths), np.uint64),
+    )
+    for start in range(0, lengths.max(initial=0), 8):
+        mixed = words[offsets[:-1] + start] & _MASKS[np.clip(lengths - start, 0, 8)]
+        mixed *= np.uint64(_MIX * (2 * start + 1) % 2**64)
+        hashes ^= (mixed ^ mixed >> np.uint64(29)) * np.uint64(_MIX)
+    return hashes
 
 
 def _buffers(chunk: Any) -> tuple[Array, Array]:
@@ -31,25 +66,6 @@ def _buffers(chunk: Any) -> tuple[Array, Array]:
     kind = np.int64 if pyarrow.types.is_large_string(chunk.type) else np.int32
     offsets = np.frombuffer(chunk.buffers()[1], kind)[chunk.offset : chunk.offset + len(chunk) + 1]
     return offsets - offsets[0], np.frombuffer(chunk.buffers()[2] or b"", np.uint8)[offsets[0] : offsets[-1]]
-
-
-def _are_distinct(cells: Any) -> bool:
-    """Distinct hashes prove it, and sorting those takes a tenth of the time that a table of strings does."""
-    hashes = []
-    for offsets, data in map(_buffers, cells.chunks):
-        lengths, padded = np.diff(offsets), np.concatenate([data, np.zeros(_LONGEST + 8, np.uint8)])
-        if lengths.max(initial=0) > _LONGEST:
-            return False
-        words = np.ndarray((len(padded) - 7,), "<u8", padded, strides=(1,))
-        own = np.zeros(len(lengths), np.uint64)
-        for start in range(0, lengths.max(initial=0), 8):
-            spare = (64 - 8 * np.clip(lengths - start, 1, 8)).astype(np.uint64)
-            mixed = (own ^ words[offsets[:-1] + start] << spare >> spare) * _MIX
-            own = np.where(lengths > start, mixed ^ mixed >> np.uint64(29), own)
-        hashes.append(own)
-    ordered = np.concatenate(hashes)
-    ordered.sort()
-    return bool((ordered[1:] != ordered[:-1]).all())
 
 
 def _is_plain(chunk: Any) -> bool:

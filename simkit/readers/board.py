@@ -13,6 +13,7 @@ import pandas as pd
 
 from simkit.data.arrays import Array, Floats
 from simkit.data.errors import InputError, check_choice, counted, listed, unknown
+from simkit.data.layout import Layout
 from simkit.data.leaderboard import Leaderboard, PromptList
 from simkit.data.outcomes import Outcomes
 from simkit.readers.clusters import find_clusters
@@ -192,8 +193,10 @@ def _board(
     notes = _missing_notes(models, lacking, missing)
     successes[unscored] = 0
     trials[unscored & (missing == "drop")] = 0
-    cells = models.codes * np.intp(shape[1]) + ids.codes
-    if repeated := int((np.bincount(cells) > 1).sum()):
+    cells = models.codes * np.intp(shape[1])
+    cells += ids.codes
+    rows = np.bincount(cells, minlength=shape[0] * shape[1])
+    if repeated := int(np.count_nonzero(rows > 1)):
         notes.append(
             f"In {counted(repeated, 'case')} a model and prompt have several rows, which were taken as "
             "generations of one prompt."
@@ -208,13 +211,16 @@ def _board(
         if labels is None
         else np.argsort(np.argsort(np.array(labels.labels, dtype=object)))[labels.codes]
     )
-    right, tries = (
-        np.bincount(cells, values, shape[0] * shape[1]).reshape(shape) for values in (successes, trials)
+    right = np.bincount(cells, successes, len(rows)).reshape(shape)
+    tries = (rows if (trials == 1).all() else np.bincount(cells, trials, len(rows)).astype(np.int64)).reshape(
+        shape
     )
     fractional = frozenset(
         models.labels[code] for code in np.unique(models.codes[successes != np.floor(successes)])
     )
-    outcomes = Outcomes(right, tries, codes)
+    outcomes = Outcomes.trusted(
+        right, tries, Layout.from_labels(np.arange(shape[1]) if codes is None else codes)
+    )
     return Leaderboard(
         outcomes,
         tuple(models.labels),

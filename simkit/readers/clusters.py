@@ -115,9 +115,10 @@ def _labels(holders: Sequence[Holder], wanted: Column) -> Column:
         )
     matters, first = np.zeros(len(ids.labels), dtype=bool), ids.first_rows()
     matters[places] = True
-    if (empty := matters[ids.codes] & labels.equals("")).any():
+    if "" in labels.labels and (empty := matters[ids.codes] & labels.equals("")).any():
         raise InputError(f"{place(int(empty.argmax()))}: {name} is empty: fill it in, or give --cluster none")
-    if (clash := matters[ids.codes] & (labels.codes != labels.codes[first][ids.codes])).any():
+    clash = labels.codes != labels.codes[first][ids.codes]
+    if clash.any() and (clash := clash & matters[ids.codes]).any():
         row, before = int(clash.argmax()), int(first[ids.codes[clash.argmax()]])
         raise InputError(
             f"{place(row)}: prompt {ids.at(row)!r} is in cluster {labels.at(row)!r}, but in "

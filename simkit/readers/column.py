@@ -62,7 +62,10 @@ class Column:
     def first_rows(self, preferring: Array | None = None) -> Array:
         """For each label, the first row that holds it; among the preferred rows, if it has any."""
         if preferring is None:  # codes first appear in order, so these are where their running top rises
-            return np.flatnonzero(np.diff(np.maximum.accumulate(self.codes), prepend=self.codes[:1] - 1))
+            if len(self.labels) == len(self.codes):
+                return self.codes
+            top = np.maximum.accumulate(self.codes)
+            return np.searchsorted(top, np.arange(len(self.labels), dtype=top.dtype))
         first = np.empty(len(self.labels), dtype=np.intp)
         for rows in (np.arange(len(self.codes)), np.flatnonzero(preferring)):
             first[self.codes[rows[::-1]]] = rows[::-1]

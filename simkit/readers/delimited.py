@@ -128,17 +128,26 @@ class _Body:
         quotes = self._text.count(b'"') if self._whole.find(b'"', self._start) >= 0 else 0
         if quotes % 2 or (quotes and (f'{self._delimiter} "'.encode() in self._text or b'  "' in self._text)):
             return None
-        names = list(map(str, range(width)))
+        # A column that repeats itself is encoded as it is read, which spares holding its every cell.
+        sample = [
+            record for _, record in itertools.islice(self._scan(_SAMPLE), WITHIN * 10) if len(record) == width
+        ]
+        repeats = [len(set(column)) < 0.6 * len(sample) for column in zip(*sample, strict=True)] or [
+            False
+        ] * width
+        encoded = pyarrow.dictionary(pyarrow.int32(), pyarrow.string())
+        types = {
+            str(at): encoded if repeated and width < 100 else pyarrow.string()
+            for at, repeated in enumerate(repeats)
+        }
         try:
             cells = arrow_csv.read_csv(
                 pyarrow.BufferReader(pyarrow.py_buffer(self._whole)[self._start :]),
-                arrow_csv.ReadOptions(column_names=names, block_size=2**22),
+                arrow_csv.ReadOptions(column_names=list(types), block_size=2**21),
                 arrow_csv.ParseOptions(
                     delimiter=self._delimiter, newlines_in_values=quotes > 0, ignore_empty_lines=False
                 ),
-                arrow_csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, pyarrow.string()), check_utf8=False
-                ),
+                arrow_csv.ConvertOptions(column_types=types, check_utf8=False),
             )
         except pyarrow.ArrowInvalid:
             return None
@@ -176,10 +185,17 @@ class _Body:
     def place(self, row: int) -> str:
         return f"line {next(itertools.islice(self._scan(), row, None))[0]}"
 
-    def _scan(self, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
+    def _scan(self, size: int | None = None, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
         """Each record with its first line. It is slower than `parsed`, and serves to explain faults."""
         reader = csv.reader(
-            _lines(self._text), delimiter=self._delimiter, skipinitialspace=True, strict=strict
+            _lines(
+                self._text
+                if size is None
+                else self._whole[self._start : self._start + size].rpartition(b"\n")[0]
+            ),
+            delimiter=self._delimiter,
+            skipinitialspace=True,
+            strict=strict,
         )
         line = self._above + 1
         try:

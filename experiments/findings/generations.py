@@ -47,6 +47,7 @@ SCENARIOS = {
 REFUSALS = {
     "97 at 0.99 and 3 at 0.5, 10 generations each": ("round_robin", 1000, [0.99, 0.5], [97, 3]),
     "95 at 1 and 5 at 0.93, 10 generations each": ("round_robin", 1000, [SURE, 0.93], [95, 5]),
+    "48 at 1, 2 at 0.94 and 50 at 0.2, 10 each": ("round_robin", 1000, [SURE, 0.94, 0.2], [48, 2, 50]),
     "90 at 0.9 and 10 at 0.2, 2,000 by greedy": ("greedy", 2000, [0.9, 0.2], [90, 10]),
     "50 at 1 and 50 at 0.75, 2,000 by greedy": ("greedy", 2000, [SURE, 0.75], [50, 50]),
 }
@@ -63,8 +64,8 @@ MEASURES = [
 
 
 def _covered(name: str, successes: Any, trials: Any, truth: Any) -> Iterator[Row]:
-    """The checks against any shape take one benchmark at a time, so they get the first 300."""
-    true_mean, true_count, some = truth.mean(axis=1), (truth > 0.95).sum(axis=1), range(300)
+    """The checks against any shape take one benchmark at a time, so they get the first 200."""
+    true_mean, true_count, some = truth.mean(axis=1), (truth > 0.95).sum(axis=1), range(200)
     for prior in ((1, 1), (0.5, 0.5), "learned"):
         thetas = Thetas(successes, trials, prior)
         (low, high), (fewest, most) = thetas.mean().limits(0.95), count_limits(thetas.count(0.95), 0.95)

@@ -25,6 +25,7 @@ _UNEVEN = (
     "prompts that got few generations, as after adaptive sampling, are filled in from the prior's shape: "
     "run round robin to learn these"
 )
+_NARROW = "the results do not fit a Beta, so its interval may be too narrow: use --target these_prompts"
 _PULLED = "the prior pulls the mean theta well away from the observed score: use --prior learned"
 _PERCENTILES = np.arange(1, 200) / 200
 _LEAST_CHANCE = 1e-9
@@ -65,12 +66,12 @@ def _count_warning(p_value: float, prior: ThetaPrior) -> str | None:
     )
 
 
-def _mean_warning(data: Outcomes, thetas: Thetas) -> str | None:
+def _mean_warning(data: Outcomes, thetas: Thetas, fit_p_value: float) -> str | None:
     mean = thetas.mean()
     if _is_uneven(data.trials):
         return _UNEVEN
     if thetas.learned:
-        return None if data.trials.max() > 1 else ONE_GENERATION
+        return ONE_GENERATION if data.trials.max() == 1 else _NARROW if fit_p_value < MISFIT_LEVEL else None
     return _PULLED if prior_bites(mean.mean, mean.variance, data.mean(), learned=False)[0] else None
 
 
@@ -116,7 +117,7 @@ def _one_model(
             for name, tail, own in zip(("low", "high"), tails, lowest[1:], strict=False)
         },
         **asked,
-        "warning": [_mean_warning(data, thetas), doubt],
+        "warning": [_mean_warning(data, thetas, checks["fit_p_value"]), doubt],
     }
     prompts = {
         "prompt_id": np.array(board.prompt_ids, dtype=object)[whole.present],

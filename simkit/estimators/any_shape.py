@@ -14,6 +14,7 @@ from simkit.estimators.thetas import Thetas, count_limits
 
 _GRID = np.sin(np.linspace(0, np.pi / 2, 81)) ** 2
 _ROUNDS = 40
+_STEPS = 20
 
 
 class AnyShape:
@@ -43,22 +44,35 @@ class AnyShape:
         return float(special.chdtrc(df, 2 * max(self._best + self._offset - own, 0))) if df > 0 else np.nan
 
     def count_limits(self, level: float) -> tuple[int, int]:
-        """The count's outer limits under the two shapes that put the least and the most above the threshold,
-        of those that a likelihood ratio test at this level accepts."""
-        sides, least = np.array([~self._above, self._above]), self._best - special.chdtri(1, 1 - level) / 2
+        """The count's outer limits under four shapes, of those that a likelihood ratio test at this level
+        accepts: with the most thetas above the threshold, below it, just above it and just below it."""
+        least, places = self._best - special.chdtri(1, 1 - level) / 2, np.arange(len(self._above))
         found: list[Array] = []
-        for end in (0.0, 1.0):
-            inside, outside, mass = float(self._mass @ self._above), end, self._mass
-            for step in range(12):
-                share = (inside + outside) / 2 if step else end
-                fit, own = self._fit(sides, np.clip([1 - share, share], 0, 1))
-                inside, outside, mass = (share, outside, own) if fit >= least else (inside, share, mass)
-                if inside == outside:
-                    break
+        for part in (self._above, ~self._above, places == places[-1], places == places[-2]):
+            mass = self._with_most_in(part, least)
             chances = self._likelihoods @ (mass * self._above) / (self._likelihoods @ mass)
             pmf = mixed_pmf(np.clip(chances, 0, 1)[None, None], self._repeats[None], np.ones((1, 1)))
             found += count_limits(pmf[0], level)
         return int(min(found)), int(max(found))
+
+    def _with_most_in(self, part: Array, least: float) -> Floats:
+        """The masses that put the most on a part of the grid, and still reach the least log-likelihood.
+
+        The square root of the loss is nearly straight in that share, so false position needs few fits.
+        """
+        groups, mass, allowed = np.array([~part, part]), self._mass, np.sqrt(self._best - least)
+        shares, losses = [min(float(mass @ part), 1), 1.0], [0.0, np.inf]
+        for step in range(_STEPS):
+            way = np.clip((allowed - losses[0]) / (losses[1] - losses[0]), 0.1, 0.9) if step else 1
+            share = shares[0] + way * (shares[1] - shares[0])
+            fit, own = self._fit(groups, np.array([1 - share, share]))
+            loss = np.sqrt(max(self._best - fit, 0))
+            beyond = int(loss > allowed)
+            shares[beyond], losses[beyond] = share, loss
+            if abs(loss - allowed) < 0.02 or (share == 1 and not beyond):
+                return own
+            mass = mass if beyond else own
+        return mass
 
     def _fit(self, groups: Array, totals: Floats) -> tuple[float, Floats]:
         """The best log-likelihood and its masses, where each group of grid points has a given total.

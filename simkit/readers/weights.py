@@ -56,7 +56,9 @@ def read_weights(
 def _from_file(table: Table) -> Weights:
     by_prompt, weight = table.matching(usual.ID), table.position("weight")
     named = by_prompt or table.matching(usual.CLUSTER)
-    if not named or weight is None:
+    if weight is None:
+        raise InputError(f"{table.source} has no weight column: give it a header such as cluster,weight")
+    if not named:
         raise InputError(
             f"{table.source} does not say what is weighted: give it the columns cluster or prompt_id, and "
             "weight"

@@ -64,7 +64,7 @@ def test_names_stay_text_everywhere(cli):
     ("words", "cause"),
     [
         (["nowhere.csv"], "no file nowhere.csv"),
-        (["."], "is a folder"),
+        ([".", "--prompts", "."], "is a folder"),
         (["demo.csv", "--method", "cr3"], "unknown method 'cr3'"),
         (["demo.csv", "--target", "new"], "unknown target"),
         (["demo.csv", "--confidence-level", "95"], "below 1"),

@@ -28,6 +28,7 @@ _UNEVEN = (
 _NARROW = "the results do not fit a Beta, so its interval may be too narrow: use --target these_prompts"
 _PULLED = "the prior pulls the mean theta well away from the observed score: use --prior learned"
 _PERCENTILES = np.arange(1, 200) / 200
+_MANY_KINDS = 1000  # of result; so much data leaves a learned prior all but certain
 _LEAST_CHANCE = 1e-9
 
 
@@ -93,7 +94,11 @@ def _one_model(
 ) -> dict[str, pd.DataFrame]:
     whole, model = board.outcomes[index], board.models[index]
     data, tails = whole.without_absent(), ((1 - level) / 2, (1 + level) / 2)
-    thetas, coarse = posterior(data, prior), posterior(data, prior, work=1500)
+    thetas, central = posterior(data, prior), prior
+    if thetas.learned and thetas.results.layout.count > _MANY_KINDS:
+        a, b = thetas.prior.central()
+        central = float(a[0]), float(b[0])
+    coarse = posterior(data, central, work=1500)  # for single thetas, which take many evaluations each
     asked = {"target": "these_prompts", "average": "micro", "confidence_level": level}
     named, (count, pmf) = (
         {"model": model, "prior": prior_text(prior)},

@@ -25,7 +25,7 @@ from simkit.estimators.embedded import BhmEsc
 from simkit.estimators.registry import interval
 from simkit.readers.prompts import CHOSEN_BY, WITH_OUTCOMES
 
-_MAPPED = 1500  # prompts
+_MAPPED = 1000  # prompts
 _LEAST_CHANCE = 1e-6
 
 
@@ -45,7 +45,7 @@ class Clustering(Tables):
     _seed: int = field(repr=False)
 
     def flat_map(self) -> pd.DataFrame:
-        """prompt_id, cluster, x and y for a random 1,500 prompts at most. It takes a few seconds."""
+        """prompt_id, cluster, x and y for a random 1,000 prompts at most. It takes a few seconds."""
         rows = np.sort(generator(self._seed).permutation(len(self.assignments))[:_MAPPED])
         x, y = geometry.flat_map(self._units[rows], self._seed).T
         return self.assignments.iloc[rows][["prompt_id", "cluster"]].assign(x=x, y=y).reset_index(drop=True)

@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from simkit.clustering.priors import count_log_prior, only
 from simkit.clustering.shared import shared_chances
@@ -21,6 +23,7 @@ from simkit.estimators.embedded import LEAST_CHANCE, BhmEsc
 from simkit.readers.vectors import read_vectors
 
 Progress = Callable[[float], None]
+_THREADS = 2  # models fitted at a time; each takes memory of its own
 
 
 def part_of(progress: Progress | None, share: float) -> Progress:
@@ -106,8 +109,13 @@ def find(outcomes: Outcomes, units: Units, method: BhmEsc, count: int | None, pr
         )
     progress(0.25)
     log_prior = count_log_prior(method.priors.count, tree) if count is None else only(count, tree)
+
+    def log_evidence(model: int) -> Floats:
+        return method.fit(tree, outcomes[model], log_prior).posterior.log_evidence
+
     evidence = np.empty((models, prompts))
-    for model in range(models):
-        evidence[model] = method.fit(tree, outcomes[model], log_prior).posterior.log_evidence
-        progress(0.6 / models)
+    with threadpool_limits(1 if models > 1 else None), ThreadPoolExecutor(_THREADS) as pool:
+        for model, own in enumerate(pool.map(log_evidence, range(models))):
+            evidence[model] = own
+            progress(0.6 / models)
     return Found(tree, log_prior, evidence, shared_chances(evidence, log_prior, outcomes))

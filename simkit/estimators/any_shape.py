@@ -85,11 +85,7 @@ class AnyShape:
         mass = totals / groups.sum(axis=1) @ groups
         fit, firm = repeats @ np.log(likelihoods @ mass), 1e3 * np.sqrt(repeats.sum())
         for _ in range(_ROUNDS):
-            slopes = np.minimum(likelihoods / (likelihoods @ mass)[:, None], 1e6)
-            system = np.sqrt(repeats)[:, None] * np.c_[slopes, np.full(len(repeats), 2)]
-            if len(system) > 2 * len(mass):  # the same problem in fewer rows
-                sizes, directions = np.linalg.eigh(system.T @ system)
-                system = np.sqrt(np.maximum(sizes, 0))[:, None] * directions.T
+            system = self._newton_system(likelihoods @ mass)
             system = np.vstack([system, firm * np.c_[groups, totals]])
             aim = nnls(system[:, :-1], system[:, -1], maxiter=100 * len(mass))[0]
             aim *= totals / np.maximum(groups @ aim, 1e-300) @ groups
@@ -99,3 +95,18 @@ class AnyShape:
             if gain < 1e-3:
                 break
         return float(fit), mass
+
+    def _newton_system(self, chances: Floats) -> Floats:
+        """Rows of a least squares problem, with its right side last. Very many are reduced to a square's
+        worth."""
+        likelihoods, roots = self._likelihoods, np.sqrt(self._repeats)[:, None]
+        if len(chances) <= 2 * likelihoods.shape[1]:
+            return np.asarray(
+                roots * np.c_[np.minimum(likelihoods / chances[:, None], 1e6), np.full(len(chances), 2)]
+            )
+        slopes = likelihoods * (roots / np.maximum(chances, 1e-9)[:, None])
+        side = slopes.T @ (2 * roots)
+        sizes, directions = np.linalg.eigh(
+            np.block([[slopes.T @ slopes, side], [side.T, 4 * roots.T @ roots]])
+        )
+        return np.asarray(np.sqrt(np.maximum(sizes, 0))[:, None] * directions.T)

@@ -234,3 +234,17 @@ def test_published_passes():
         expected,
         atol=1e-3,
     )
+
+
+def test_thousands_of_distinct_results():
+    rng = np.random.default_rng(0)
+    trials, thetas = rng.integers(1, 200, 5000), rng.beta(4, 1, 5000)
+    outcomes = simkit.Outcomes([rng.binomial(trials, thetas)], trials)
+    found = simkit.estimate(
+        simkit.Leaderboard(outcomes, ("m",), tuple(map(str, range(5000))), None, (0,)), threshold=0.9
+    )
+    row, each = found.threshold.iloc[0], found.prompts.set_index("prompt_id").loc[list(map(str, range(5000)))]
+    assert (each["low"] > 0.9).sum() < row["any_shape_low"] < row["low"]
+    assert row["high"] < row["any_shape_high"] < (each["high"] > 0.9).sum()
+    assert abs(row["mean"] - (thetas > 0.9).sum()) < 4 * row["sd"]
+    assert ((each["low"] < thetas) & (thetas < each["high"])).mean() == pytest.approx(0.95, abs=0.013)

@@ -92,54 +92,58 @@ def threshold_tables(
 def _one_model(
     board: Leaderboard, index: int, threshold: float, prior: ThetaPrior, level: float
 ) -> dict[str, pd.DataFrame]:
-    whole, model = board.outcomes[index], board.models[index]
-    data, tails = whole.without_absent(), ((1 - level) / 2, (1 + level) / 2)
-    thetas, central = posterior(data, prior), prior
-    if thetas.learned and thetas.results.layout.count > _MANY_KINDS:
-        a, b = thetas.prior.central()
-        central = float(a[0]), float(b[0])
-    coarse = posterior(data, central, work=1500)  # for single thetas, which take many evaluations each
+    whole, model = board.outcomes[index], {"model": board.models[index]}
+    data, named = whole.without_absent(), model | {"prior": prior_text(prior)}
     asked = {"target": "these_prompts", "average": "micro", "confidence_level": level}
-    named, (count, pmf) = (
-        {"model": model, "prior": prior_text(prior)},
-        count_summary(thetas, threshold, level),
-    )
-    observed = {"observed": int((data.scores > threshold + 1e-12).sum()), "prompts": data.shape[0]}
-    mean, kept = thetas.mean(), np.flatnonzero(pmf > _LEAST_CHANCE)
-    means, lowest = mean.quantile(_PERCENTILES), coarse.minimum_quantiles(np.r_[0.5, tails, _PERCENTILES])
-    free = AnyShape(thetas, threshold)
-    checks: dict[str, Any] = dict(
-        zip(("any_shape_low", "any_shape_high"), free.count_limits(level), strict=True)
-    )
-    checks["fit_p_value"] = free.misfit_p_value()
-    checks["warning"] = _count_warning(checks["fit_p_value"], prior)
-    doubt = _UNEVEN if _is_uneven(data.trials) else checks["warning"] and checks["warning"].partition(":")[0]
-    posteriors = {
-        "quantity": ["mean", "minimum"],
-        "estimate": [mean.mean[0], lowest[0]],
-        **{
-            name: [mean.quantile(tail)[0], own]
-            for name, tail, own in zip(("low", "high"), tails, lowest[1:], strict=False)
-        },
-        **asked,
-        "warning": [_mean_warning(data, thetas, checks["fit_p_value"]), doubt],
-    }
+    thetas = posterior(data, prior)
+    coarse, free = _coarse(data, thetas, prior), AnyShape(thetas, threshold)
+    count, pmf = count_summary(thetas, threshold, level)
+    count |= dict(zip(("any_shape_low", "any_shape_high"), free.count_limits(level), strict=True))
+    count |= {"observed": int((data.scores > threshold + 1e-12).sum()), "prompts": data.shape[0]}
+    p_value = free.misfit_p_value()
+    checks = {"fit_p_value": p_value, "warning": (warning := _count_warning(p_value, prior))}
+    doubt = _UNEVEN if _is_uneven(data.trials) else warning and warning.partition(":")[0]
+    posteriors, quantiles = _mean_and_minimum(thetas, coarse, level)
+    warnings = {"warning": [_mean_warning(data, thetas, p_value), doubt]}
+    kept, ids = np.flatnonzero(pmf > _LEAST_CHANCE), np.array(board.prompt_ids, dtype=object)[whole.present]
     prompts = {
-        "prompt_id": np.array(board.prompt_ids, dtype=object)[whole.present],
-        "successes": data.successes.astype(int),
-        "trials": data.trials,
-        "mean": coarse.each_mean()[0],
-        **{name: coarse.each_quantile(tail)[0] for name, tail in zip(("low", "high"), tails, strict=True)},
+        "prompt_id": ids,
+        **_each_prompt(data, coarse, level),
         "probability_above": thetas.each_above(threshold)[0],
     }
     return {
-        "threshold": pd.DataFrame([named | {"threshold": threshold} | count | observed | asked | checks]),
-        "counts": pd.DataFrame({"model": model, "count": kept, "probability": pmf[kept]}),
-        "posteriors": pd.DataFrame(named | posteriors),
-        "quantiles": pd.DataFrame(
-            {"model": model, "probability": _PERCENTILES, "mean": means, "minimum": lowest[3:]}
-        ),
-        "prompts": pd.DataFrame({"model": model} | prompts).sort_values(["mean", "prompt_id"]),
+        "threshold": pd.DataFrame([named | {"threshold": threshold} | count | asked | checks]),
+        "counts": pd.DataFrame(model | {"count": kept, "probability": pmf[kept]}),
+        "posteriors": pd.DataFrame(named | posteriors | asked | warnings),
+        "quantiles": pd.DataFrame(model | quantiles),
+        "prompts": pd.DataFrame(model | prompts).sort_values(["mean", "prompt_id"]),
+    }
+
+
+def _coarse(data: Outcomes, thetas: Thetas, prior: ThetaPrior) -> Thetas:
+    """With fewer Betas, for the quantiles of single thetas, which take many evaluations each."""
+    if thetas.learned and thetas.results.layout.count > _MANY_KINDS:
+        a, b = thetas.prior.central()
+        prior = float(a[0]), float(b[0])
+    return posterior(data, prior, work=1500)
+
+
+def _mean_and_minimum(thetas: Thetas, coarse: Thetas, level: float) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The columns of their estimates and limits, and of their quantiles."""
+    mean, chances = thetas.mean(), np.r_[0.5, (1 - level) / 2, (1 + level) / 2, _PERCENTILES]
+    means, lowest = np.r_[mean.mean, mean.quantile(chances[1:])], coarse.minimum_quantiles(chances)
+    limits = {name: [means[at], lowest[at]] for at, name in enumerate(("estimate", "low", "high"))}
+    quantiles = {"probability": _PERCENTILES, "mean": means[3:], "minimum": lowest[3:]}
+    return {"quantity": ["mean", "minimum"], **limits}, quantiles
+
+
+def _each_prompt(data: Outcomes, thetas: Thetas, level: float) -> dict[str, Array]:
+    return {
+        "successes": data.successes.astype(int),
+        "trials": data.trials,
+        "mean": thetas.each_mean()[0],
+        "low": thetas.each_quantile((1 - level) / 2)[0],
+        "high": thetas.each_quantile((1 + level) / 2)[0],
     }
 
 

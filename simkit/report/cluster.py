@@ -137,6 +137,7 @@ def _count(found: Clustering) -> str:
     low, high = counts["clusters"].to_numpy()[np.searchsorted(counts["probability"].cumsum(), [0.025, 0.975])]
     text = f"That is the most probable count, at {first['probability']:.0%}"
     text += "." if low == high else f"; 95% of the posterior lies on {low:,} to {high:,}."
+    text += " The data do not settle it, so this partition is one of many." * bool(high > 3 * low)
     if own.nunique() > 1:
         text += (
             f" Alone, the models would choose {own.min():,} to {own.max():,}; their scores share this one."

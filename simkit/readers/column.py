@@ -3,7 +3,7 @@
 import itertools
 import json
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -71,14 +71,16 @@ class Column:
             first[self.codes[rows[::-1]]] = rows[::-1]
         return first
 
-    def joined_with(self, other: "Column") -> "Column":
-        """Each row's two labels, with a slash between them."""
+    def joined_with(
+        self, other: "Column", label: Callable[[str, str], str] = lambda a, b: f"{a}/{b}" if a and b else ""
+    ) -> "Column":
+        """Each row's two labels as one; by default with a slash between them, and empty if either is."""
         codes, pairs = pd.factorize(self.codes.astype(np.int64) * len(other.labels) + other.codes)
         both = (
             (self.labels[a], other.labels[b])
             for a, b in zip(*np.divmod(pairs, len(other.labels)), strict=True)
         )
-        return Column.merging(codes, [f"{a}/{b}" if a and b else "" for a, b in both])
+        return Column.merging(codes, [label(a, b) for a, b in both])
 
     def counts(self) -> Array:
         return np.bincount(self.codes, minlength=len(self.labels))

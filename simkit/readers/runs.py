@@ -50,14 +50,7 @@ def resolve_runs(
     runs = Column.merging(sources, _distinct(parts, names, times))
     pairs, shared = models.codes.astype(np.int64) * len(parts) + runs.codes, np.isin(cells, cells[earlier])
     marked = Column.merging(np.where(np.isin(pairs, pairs[shared]), runs.codes + 1, 0), ["", *runs.labels])
-    codes, distinct = np.unique(
-        models.codes.astype(np.int64) * len(marked.labels) + marked.codes, return_inverse=True
-    )[::-1]
-    both = (
-        (models.labels[model], marked.labels[run])
-        for model, run in zip(*np.divmod(distinct, len(marked.labels)), strict=True)
-    )
-    return Column.merging(codes, [f"{model} @ {run}" if run else model for model, run in both]), None
+    return models.joined_with(marked, lambda model, run: f"{model} @ {run}" if run else model), None
 
 
 def _distinct(parts: list[Rows], names: list[str], order: list[int]) -> list[str]:

@@ -1,12 +1,10 @@
 """What `simkit estimate --threshold` and `--pass-k` add, in words and tables."""
 
-from typing import Any
-
 import pandas as pd
 
 from simkit.analyses.estimate import Estimates
 from simkit.estimators.passes import PASSES
-from simkit.report.page import Block, Heading, Table, Text, number, percent, population
+from simkit.report.page import Block, Heading, Table, Text, number, percent, population, with_limits
 
 _IN_TERMINAL, _IN_PAGE = 5, 10  # prompts for each model
 _FEW = 3  # models whose every detail the terminal shows
@@ -28,11 +26,6 @@ def blocks(estimates: Estimates, page: bool) -> list[Block]:
     if several and not page and found:
         found.append(Text("--out DIR adds every k, the posteriors and the least reliable prompts."))
     return found
-
-
-def _cell(row: dict[Any, Any], name: str = "estimate") -> str:
-    limits = "" if pd.isna(row["low"]) else f" [{row['low']:.3f},{row['high']:.3f}]"
-    return number(row[name]) + limits
 
 
 def _threshold(counts: pd.DataFrame, posteriors: pd.DataFrame) -> list[Block]:
@@ -62,7 +55,13 @@ def _threshold(counts: pd.DataFrame, posteriors: pd.DataFrame) -> list[Block]:
     if counts["warning"].notna().any() or posteriors["warning"].notna().any():
         text += " Do not trust a posterior marked !; a note says why."
     thetas = [
-        [str(model), *(_cell(row) + " !" * pd.notna(row["warning"]) for row in own.to_dict("records"))]
+        [
+            str(model),
+            *(
+                with_limits(row["estimate"], row["low"], row["high"]) + " !" * pd.notna(row["warning"])
+                for row in own.to_dict("records")
+            ),
+        ]
         for model, own in posteriors.groupby("model", sort=False)
     ]
     level = percent(first["confidence_level"])
@@ -83,7 +82,7 @@ def _least_reliable(prompts: pd.DataFrame, most: int, folded: bool) -> list[Bloc
             row["model"],
             row["prompt_id"],
             f"{row['successes']:,}/{row['trials']:,}",
-            _cell(row, "mean"),
+            with_limits(row["mean"], row["low"], row["high"]),
             number(row["probability_above"]),
         ][skip:]
         for row in shown.to_dict("records")
@@ -101,7 +100,11 @@ def _passes(passes: pd.DataFrame, labelled: bool, largest_only: bool) -> list[Bl
     if largest_only:
         passes = passes[passes["k"] == passes.groupby("model")["k"].transform("max")]
     rows = [
-        [str(own["model"].iloc[0]), str(own["k"].iloc[0]), *map(_cell, own.to_dict("records"))]
+        [
+            str(own["model"].iloc[0]),
+            str(own["k"].iloc[0]),
+            *map(with_limits, own["estimate"], own["low"], own["high"]),
+        ]
         for _, own in passes.groupby(["model", "k"], sort=False)
     ]
     text = " ".join(f"{name} is the chance that {meaning}." for name, meaning in PASSES.items())

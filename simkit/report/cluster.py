@@ -10,7 +10,7 @@ from simkit.analyses.cluster import Clustering
 from simkit.data.errors import counted
 from simkit.data.targets import MEANINGS
 from simkit.report import output
-from simkit.report.page import Block, Heading, Table, Text, number, percent
+from simkit.report.page import Block, Heading, Table, Text, number, percent, with_limits
 
 _IN_TERMINAL, _IN_PAGE = 8, 200  # clusters
 _AVERAGED = {
@@ -62,17 +62,16 @@ def _title(found: Clustering) -> str:
     )
 
 
-def _cell(row: dict[Any, Any]) -> str:
-    limits = "" if np.isnan(row["low"]) else f" [{row['low']:.3f},{row['high']:.3f}]"
-    return number(row["estimate"]) + limits
-
-
 def _scores(found: Clustering) -> Table:
     methods = found.scores.drop_duplicates("method").to_dict("records")
     names = {"clt": "naive (clt)", "bhm_esc": "corrected (bhm_esc)"}
     header = [f"{names.get(m['method'], 'robust for ' + m['target'])}\n{m['average']}" for m in methods]
     rows = [
-        [str(model), *map(_cell, own.to_dict("records")), number(own["effective_prompts"].iloc[0], 0)]
+        [
+            str(model),
+            *map(with_limits, own["estimate"], own["low"], own["high"]),
+            number(own["effective_prompts"].iloc[0], 0),
+        ]
         for model, own in found.scores.groupby("model", sort=False)
     ]
     return Table(["model", *header, "effective\nprompts"], rows)

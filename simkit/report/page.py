@@ -50,6 +50,10 @@ def number(value: float, digits: int = 3) -> str:
     return "–" if value != value else f"{value:.{digits}f}"
 
 
+def with_limits(value: float, low: float, high: float) -> str:
+    return number(value) + ("" if low != low else f" [{low:.3f},{high:.3f}]")
+
+
 def percent(level: float) -> str:
     return f"{100 * level:.10g}%"
 

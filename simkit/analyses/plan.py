@@ -17,9 +17,11 @@ from simkit.data.progress import Progress, part_of
 from simkit.data.targets import Average, Target, check_question, serves
 from simkit.planning.goals import Formulas
 from simkit.planning.search import Costs, Design
+from simkit.planning.variances import Unevenness
 
 _BEYOND = 3  # times the pilot's counts, from which a design is noted as an extrapolation
 _NAMES = ("clusters", "prompts_per_cluster", "generations")
+_GROWN = {"new_clusters": 0, "new_prompts": 1, "these_prompts": 2}  # the first count that each draws afresh
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,17 +131,10 @@ def _formulas(assumed: Assumed, target: Target, uneven: Average | None, level: f
     """With the variances assumed, and with the cautious ones. `uneven` is the average, if the clusters have
     the pilot's sizes."""
     pilot, score = assumed.pilot, assumed.baseline if assumed.models == 1 else None
-    between, within = pilot.unevenness(uneven) if pilot and uneven else (1, 1)
+    sizes = pilot.unevenness(uneven) if pilot and uneven else Unevenness()
     clustered = assumed.clustered and target == "new_clusters"
     return [
-        Formulas(
-            replace(each, cluster=each.cluster * between).under(target),
-            target,
-            level,
-            clustered,
-            score,
-            within,
-        )
+        Formulas(each.under(target), target, level, clustered, score, sizes)
         for each in (assumed.variances, pilot.cautious if pilot else assumed.variances)
     ]
 
@@ -194,7 +189,7 @@ def _ranges(
             "with several 0/1 generations for each prompt, or --generation-variance"
         )
     given[2] = assumed.generations or given[2]
-    held = 3 if goal.kind == "least" else {"new_clusters": 0, "new_prompts": 1, "these_prompts": 2}[target]
+    held = 3 if goal.kind == "least" else _GROWN[target]
     usual = (pilot.clusters, pilot.prompts, pilot.generations) if pilot else (None, None, 1)
     fewest = 1 + (target == "new_clusters"), 1 + (target == "new_prompts"), 1 + (target == "these_prompts")
     ranges: list[Any] = []
@@ -240,7 +235,7 @@ def _tables(
         rows += [{"kind": kind} | found[0]]
         rows += [{"kind": "formula"} | each for each in found[1:] if len(rows) == 1]
         if given:  # the curve then grows what the target draws afresh
-            place = {"new_clusters": 0, "new_prompts": 1, "these_prompts": 2}[own.formulas.target]
+            place = _GROWN[own.formulas.target]
             limits = _with(limits, place, (2, MOST[place]))
         aim = goal
         if goal.kind == "least":
@@ -278,10 +273,14 @@ def _notes(planner: Planner, goal: Goal, designs: pd.DataFrame, evened: Average 
             f"Generations stay at the pilot's {assumed.generations}: what more would bring shows only with "
             "several 0/1 generations for each prompt."
         )
-    if pilot and evened and (factor := max(pilot.unevenness(evened))) > 1.15:
+    uneven = pilot.unevenness(evened) if pilot and evened else planner.formulas.uneven
+    if (factor := max(uneven.between, uneven.within)) > 1.15:
         notes.append(
             f"Each design has equal clusters. With sizes as uneven as the pilot's, the {evened} average "
             f"needs up to {factor:.1f} times as many."
+            if evened
+            else f"The clusters are as uneven as the pilot's, which have {min(uneven.sizes):,} to "
+            f"{max(uneven.sizes):,} prompts. The table gives their mean size."
         )
     beyond = pilot and (prompts > _BEYOND * pilot.prompts or generations > _BEYOND * pilot.generations)
     if beyond and "cautious" in set(designs["kind"]):

@@ -16,6 +16,7 @@ from simkit.estimators import limits
 from simkit.estimators.registry import difference, interval
 from simkit.planning.goals import Formulas
 from simkit.planning.search import Costs, Design, Range, Size, cheapest
+from simkit.planning.variances import Variances
 from simkit.simulators import planned
 
 MOST = 10_000_000, 1_000_000, 1000  # clusters, prompts in each, generations
@@ -162,22 +163,20 @@ class Planner:
     def _simulated(self, goal: Goal, design: Design, count: int) -> Floats:
         """Each replication's width; or whether the test of `compare` found the better model."""
         formulas, delta = self.formulas, 0 if goal.kind == "width" else goal.size
-        prompts = max(round(design.prompts / formulas.dilution), min(design.prompts, 2))
-        scale = prompts * formulas.dilution / design.prompts  # makes up for the rounding
-        design, given = design._replace(prompts=prompts), formulas.variances
-        variances = replace(given, prompt=given.prompt * scale, generation=given.generation * scale)
         asked: dict[str, Any] = {"target": formulas.target, "confidence_level": formulas.level}
+        even, variances = _evened(design, formulas.variances, formulas.uneven.within)
         if formulas.score is not None:
             if formulas.target == "these_prompts":  # all that is not chance is in the prompts' thetas
                 variances = replace(
                     variances, prompt=formulas.score * (1 - formulas.score) - variances.generation
                 )
-            simulator = planned.score_simulator(formulas.score, variances, design)
+            simulator = planned.score_simulator(formulas.score, variances, even)
             return np.asarray(interval(simulator(count, self.rng).outcomes, **asked).width)
         if formulas.target == "these_prompts":
-            models = planned.fixed_pair(delta, variances, design, count, self.rng)
-        else:
-            models = planned.pair(delta, variances, design, self.assumed.binary, count, self.rng)
+            models = planned.fixed_pair(delta, variances, even, count, self.rng)
+        else:  # the real sizes, since they set the test's degrees of freedom too
+            binary, asked["average"] = self.assumed.binary, formulas.uneven.average
+            models = planned.pair(delta, formulas.variances, design, formulas.uneven, binary, count, self.rng)
         result = difference(*models, **asked)
         found = (result.p_value <= 1 - formulas.level) & (result.estimate > 0)
         return np.asarray(result.width if goal.kind == "width" else found, dtype=float)
@@ -210,3 +209,11 @@ class Planner:
         }
         blank = unlimited | {"total_prompts": None, "cost": math.nan, "reason": reason}
         return (self._row(goal, largest, np.empty(0)) if unlimited else self._checked(goal, largest)) | blank
+
+
+def _evened(design: Design, variances: Variances, dilution: float) -> tuple[Design, Variances]:
+    """Equal clusters that tell as much as uneven ones, of which `dilution` prompts do the work of one."""
+    prompts = max(round(design.prompts / dilution), min(design.prompts, 2))
+    scale = prompts * dilution / design.prompts  # makes up for the rounding
+    scaled = replace(variances, prompt=variances.prompt * scale, generation=variances.generation * scale)
+    return design._replace(prompts=prompts), scaled

@@ -18,7 +18,7 @@ class ClusterSummary:
 
     def __init__(self, scores: Array, present: Array, layout: Layout) -> None:
         self._scores = scores
-        self._layout = layout
+        self.layout = layout
         self.sizes = layout.total(present)
         self.totals = layout.total(scores)
         self.prompts: Floats = self.sizes.sum(axis=-1)
@@ -34,7 +34,7 @@ class ClusterSummary:
         """Σs² in each cluster."""
         if self._scores.dtype == bool:
             return self.totals
-        return self._layout.total(np.square(self._scores, dtype=float))
+        return self.layout.total(np.square(self._scores, dtype=float))
 
     @cached_property
     def within(self) -> Floats:

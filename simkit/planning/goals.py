@@ -1,6 +1,6 @@
-"""What a design achieves, by formula. Designs have equal clusters, and their three counts broadcast."""
+"""What a design achieves, by formula. Its three counts broadcast."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 import numpy as np
@@ -11,9 +11,9 @@ from simkit.data.moments import bisected
 from simkit.data.targets import Target
 from simkit.estimators import limits
 from simkit.estimators.outer_limits import Evidence
-from simkit.planning.variances import Variances
+from simkit.planning.variances import Unevenness, Variances
 
-_DFS: Floats = np.r_[np.geomspace(1e6, 45, 25), 40:0:-1]  # between them, linear in 1/df
+_DFS: Floats = np.r_[np.geomspace(1e6, 45, 25), 40:5:-1, 5:0.95:-0.1]  # between them, linear in 1/df
 _LARGEST_SHIFT = 1000.0  # in SEs
 
 
@@ -27,17 +27,16 @@ class Formulas:
     """Whether the test is Student's, over clusters. Otherwise it is taken to be normal, as by Miller."""
     score: float | None = None
     """The one model's, if the plan is not for a difference."""
-    dilution: float = 1.0
-    """How many of a cluster's prompts do the work of one, where clusters are uneven."""
+    uneven: Unevenness = field(default_factory=Unevenness)
 
     def se(self, clusters: Array, prompts: Array, generations: Array) -> Floats:
-        return np.sqrt(
-            (self.variances.cluster + self.variances.of_prompt(generations) * self.dilution / prompts)
-            / clusters
-        )
+        within = self.variances.of_prompt(generations) * self.uneven.within / prompts
+        return np.sqrt((self.variances.cluster * self.uneven.between + within) / clusters)
 
     def _df(self, clusters: Array) -> Floats:
-        return np.maximum(clusters - 1.0, 1) if self.clustered else np.full(np.shape(clusters), _DFS[0] * 1e6)
+        if not self.clustered:
+            return np.full(np.shape(clusters), _DFS[0] * 1e6)
+        return np.maximum((clusters - 1.0) * self.uneven.freedom, 1)
 
     def power(self, delta: float, clusters: Array, prompts: Array, generations: Array) -> Floats:
         """The chance of finding the difference, with the right sign."""
@@ -56,7 +55,7 @@ class Formulas:
         se = self.se(clusters, prompts, generations)
         if self.score is None:
             return 2 * limits.t_quantile(self.level, self._df(clusters)) * se
-        mean, total = np.full(se.shape, self.score), clusters * prompts / self.dilution
+        mean, total = np.full(se.shape, self.score), clusters * prompts / self.uneven.within
         within = self.variances.of_prompt(generations) / total
         if self.target == "new_clusters":
             icc = np.array(self.variances.cluster / (self.score * (1 - self.score)))

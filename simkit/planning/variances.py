@@ -7,8 +7,9 @@ from scipy import special
 
 from simkit.data.arrays import Array, Floats, ratio
 from simkit.data.outcomes import Outcomes
-from simkit.data.summary import ClusterSummary
+from simkit.data.summary import ClusterSummary, Weighted
 from simkit.data.targets import Average, Target
+from simkit.estimators.clustered import cr2_df
 from simkit.estimators.components import Between, overall_variance
 
 _SKEW_SD = 0.7  # of the normal prior that pulls a small pilot's skewness towards 0
@@ -38,13 +39,26 @@ class Variances:
 
 
 @dataclass(frozen=True)
+class Unevenness:
+    """What a pilot's cluster sizes cost, against equal clusters of their mean size."""
+
+    between: float = 1.0
+    """The factor on the variance from clusters."""
+    within: float = 1.0
+    """The factor on that from prompts: how many of a cluster's prompts do the work of one."""
+    freedom: float = 1.0
+    """The share of the test's degrees of freedom that is left."""
+    sizes: tuple[int, ...] = ()
+    average: Average = "micro"
+
+
+@dataclass(frozen=True)
 class Pilot:
     variances: Variances
     """The first two are posterior means, so never 0: a search would bet everything on a variance of 0."""
     cautious: Variances
-    """With those two at their upper limits, for normal effects."""
-    clusters: int
-    sizes: Floats
+    """With those two at their upper limits."""
+    summary: ClusterSummary
     generations: int
     binary: bool
     separable: bool
@@ -68,29 +82,31 @@ class Pilot:
         separable = binary and all(np.mean(each.trials > 1) > 0.5 for each in models)
         noises = [_generation_variance(each) * separable for each in models]
         seen = sum(own * np.mean(1 / each.trials) for own, each in zip(noises, models, strict=True))
-        prompt, most_prompt = (
-            _uncertain(within - seen, seen, (prompts - clusters) or prompts - 1) if seen else (within, within)
-        )
-        variances = Variances(
-            min(cluster, room), float(prompt), sum(noises), *_shape(values, layout.codes, between, within)
-        )
+        if seen:
+            prompt, most_prompt = _uncertain(within - seen, seen, (prompts - clusters) or prompts - 1)
+        else:
+            prompt, most_prompt = within, max(min(within * _caution(values), room), within)
+        shape = _shape(values, summary, between, within)
+        variances = Variances(min(cluster, room), float(prompt), sum(noises), *shape)
         cautious = replace(variances, cluster=min(most, room), prompt=float(most_prompt))
         generations = round(1 / np.mean([1 / each.trials for each in models]))
-        return cls(variances, cautious, clusters, summary.sizes, generations, binary, separable)
+        return cls(variances, cautious, summary, generations, binary, separable)
+
+    @property
+    def clusters(self) -> int:
+        return int(self.summary.clusters)
 
     @property
     def prompts(self) -> int:
         """In a cluster, on average."""
-        return round(float(self.sizes.mean()))
+        return round(float(self.summary.sizes.mean()))
 
-    def unevenness(self, average: Average) -> tuple[float, float]:
-        """By what factors its sizes raise the variance from clusters, and from prompts, above that of
-        equal clusters of `prompts`."""
-        shares = (
-            self.sizes / self.sizes.sum() if average == "micro" else np.full(self.clusters, 1 / self.clusters)
-        )
-        squares = self.clusters * shares**2
-        return float(squares.sum()), float(self.prompts * (squares / self.sizes).sum())
+    def unevenness(self, average: Average) -> Unevenness:
+        scores, sizes = Weighted(self.summary, average), self.summary.sizes
+        squares = self.clusters * scores.shares**2
+        freedom = float(cr2_df(scores)) / (self.clusters - 1) if self.clusters > 1 else 1.0
+        within = float(self.prompts * (squares / sizes).sum())
+        return Unevenness(float(squares.sum()), within, freedom, tuple(map(int, sizes)), average)
 
 
 def _uncertain(estimate: float, noise: float, df: float) -> tuple[float, float]:
@@ -102,10 +118,19 @@ def _uncertain(estimate: float, noise: float, df: float) -> tuple[float, float]:
     return float(mean), float(max(square * df / special.chdtri(df, CAUTION) - noise, mean))
 
 
-def _shape(values: Floats, codes: Array, between: float, within: float) -> tuple[float, float]:
+def _caution(values: Floats) -> float:
+    """The upper limit on their variance, as a multiple of it. The degrees of freedom come from the kurtosis,
+    so that for rare disagreements this is the Poisson limit on their count."""
+    squares = (values - values.mean()) ** 2
+    if squares.var() < 1e-15:
+        return 1.0
+    df = 2 * len(values) * squares.mean() ** 2 / squares.var()
+    return float(special.chdtri(df + 2, 1 - CAUTION) / df)
+
+
+def _shape(values: Floats, summary: ClusterSummary, between: float, within: float) -> tuple[float, float]:
     """`skew` and `slope`, from third moments of the clusters that have three prompts or more."""
-    sizes = np.bincount(codes)
-    means = np.bincount(codes, values) / sizes
+    sizes, means, codes = summary.sizes, summary.means, summary.layout.codes
     if between <= 0 or within <= 0 or (kept := sizes > 2).sum() < 3:
         return 0.0, 0.0
     n, gaps = sizes[kept], means[kept] - means[kept].mean()

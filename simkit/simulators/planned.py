@@ -4,15 +4,15 @@ import math
 
 import numpy as np
 
-from simkit.data.arrays import Floats, ratio
+from simkit.data.arrays import Array, Floats, ratio
 from simkit.data.moments import ScoreMixture
 from simkit.data.outcomes import Outcomes
 from simkit.planning.search import Design
-from simkit.planning.variances import Variances
+from simkit.planning.variances import Unevenness, Variances
 from simkit.simulators.base import packed
 from simkit.simulators.populations import Beta
 
-MOST_IN_A_CLUSTER = 100  # a larger cluster is drawn as so many prompts, whose mean varies as much as its own
+MOST_IN_A_CLUSTER = 100  # on average; larger ones are drawn smaller, with means that vary as much
 
 
 def score_simulator(score: float, variances: Variances, design: Design) -> Beta:
@@ -27,32 +27,53 @@ def score_simulator(score: float, variances: Variances, design: Design) -> Beta:
 
 
 def pair(
-    delta: float, variances: Variances, design: Design, binary: bool, count: int, rng: np.random.Generator
+    delta: float,
+    variances: Variances,
+    design: Design,
+    uneven: Unevenness,
+    binary: bool,
+    count: int,
+    rng: np.random.Generator,
 ) -> tuple[Outcomes, Outcomes]:
     """Two models `delta` apart. Only their difference is modelled. In a cluster's prompts it is a Beta
     stretched over -1 to 1, but for single 0/1 outcomes, which differ by -1, 0 or 1."""
-    prompts = min(design.prompts, MOST_IN_A_CLUSTER)
-    within = float(variances.of_prompt(design.generations)) * prompts / design.prompts
-    gaps, layout = _cluster_gaps(delta, variances), packed(np.full(design.clusters, prompts))[0]
+    sizes, prompts = _sizes(design, uneven)
+    within = float(variances.of_prompt(design.generations))
+    gaps, layout = _cluster_gaps(delta, variances), packed(prompts)[0]
     spreads = np.maximum(1 + variances.slope * (gaps - delta), 0.01)
     spreads /= spreads.mean()
-    drawn = layout.spread(rng.integers(len(gaps), size=(count, design.clusters)))
-    if binary and design.generations == 1 and prompts == design.prompts:
+    chosen = rng.integers(len(gaps), size=(count, len(sizes)))
+    if binary and design.generations == 1 and (prompts == sizes).all():
         # The gap itself takes some disagreement. The rest of the variance comes from disagreeing evenly.
         least = np.abs(gaps) * (1 - np.abs(gaps))
         rest = np.maximum(within * spreads - least, 0)
         even = np.minimum(rest * ratio(max(within - least.mean(), 0), rest.mean()), 1 - np.abs(gaps)) / 2
+        drawn = layout.spread(chosen)
         chance = rng.random(drawn.shape)
         scores = (
             chance < (np.maximum(gaps, 0) + even)[drawn],
             1 - chance < (np.maximum(-gaps, 0) + even)[drawn],
         )
     else:
-        concentration = np.maximum((1 - gaps**2) / np.maximum(within * spreads, 1e-12) - 1, 1e-3)
-        halves = rng.beta((concentration * (1 + gaps) / 2)[drawn], (concentration * (1 - gaps) / 2)[drawn])
+        own, variance = gaps[chosen], np.maximum(within * spreads[chosen] * prompts / sizes, 1e-12)
+        concentration = np.maximum((1 - own**2) / variance - 1, 1e-3)
+        halves = rng.beta(*(layout.spread(concentration * (1 + sign * own) / 2) for sign in (1, -1)))
         scores = halves, 1 - halves
     a, b = (Outcomes.trusted(each, np.array(1), layout) for each in scores)
     return a, b
+
+
+def _sizes(design: Design, uneven: Unevenness) -> tuple[Array, Array]:
+    """Each cluster's prompts, and those that are drawn for it, which leave it its weight."""
+    shape = np.resize(uneven.sizes or 1, design.clusters)
+
+    def scaled(mean: int) -> Array:
+        return np.asarray(np.maximum(np.rint(shape * mean / round(shape.mean())), 1), dtype=np.intp)
+
+    sizes = scaled(design.prompts)
+    if uneven.average == "macro":
+        return sizes, np.minimum(sizes, MOST_IN_A_CLUSTER)
+    return sizes, scaled(min(design.prompts, MOST_IN_A_CLUSTER))
 
 
 def _cluster_gaps(delta: float, variances: Variances) -> Floats:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import stats
 from statsmodels.stats.power import TTestPower
 
 import simkit
@@ -12,7 +13,7 @@ from simkit.analyses import planner
 from simkit.data.paired import Paired
 from simkit.planning.goals import Formulas
 from simkit.planning.search import Costs, Design, cheapest
-from simkit.planning.variances import Pilot, Variances
+from simkit.planning.variances import Pilot, Unevenness, Variances
 from simkit.simulators import planned
 from tests.helpers import allowance, board_of, measure
 
@@ -56,7 +57,9 @@ def test_stronger_pairing_raises_power_at_the_same_gap():
 @pytest.mark.parametrize("binary", [True, False])
 @pytest.mark.parametrize("variances", [Variances(0, 0.1, 0), Variances(0.004, 0.1, 0.2, 1, 3)], ids=str)
 def test_simulated_pairs_have_the_gap_and_variances_asked(binary, variances):
-    a, b = planned.pair(0.05, variances, Design(20_000, 40, 1), binary, 1, np.random.default_rng(0))
+    a, b = planned.pair(
+        0.05, variances, Design(20_000, 40, 1), Unevenness(), binary, 1, np.random.default_rng(0)
+    )
     assert (a.scores % 1).any() != binary
     found = Pilot.of([a[0], b[0]], binary).variances
     assert Paired(a, b).summary.means.mean() == pytest.approx(0.05, abs=0.003)
@@ -225,6 +228,39 @@ def test_the_pilots_own_design_has_the_pilots_own_width(target, average):
     assert simkit.plan(board_of(data), width=width / 2, **own).designs["width"][0] == pytest.approx(
         width, rel=0.12
     )
+
+
+@pytest.mark.parametrize(
+    ("target", "average", "sizes"),
+    [
+        ("new_clusters", "micro", [300, 150, 40, 30, 20, 20, 10, 10, 10, 10]),
+        ("new_prompts", "macro", [600, 400, 300, 200, 100, 10, 5, 3]),
+    ],
+)
+def test_a_pilots_uneven_clusters_have_the_power_promised(target, average, sizes):
+    codes, rng = np.repeat(np.arange(len(sizes)), sizes), np.random.default_rng(0)
+
+    def models(delta, between, within, count):
+        gaps = rng.normal(delta, between**0.5, (count, len(sizes)))[:, codes]
+        differ, chance = within + between + delta**2, rng.random(gaps.shape)
+        return np.stack([chance < (differ + gaps) / 2, 1 - chance < (differ - gaps) / 2])
+
+    asked = {"target": target, "average": average}
+    plan = simkit.plan(board_of(simkit.Outcomes(models(0.05, 0.004, 0.4, 1)[:, 0], 1, codes)), **asked)
+    design, assumed = plan.designs.iloc[0], plan.assumptions.iloc[0]
+    between = assumed["cluster_variance"] * (target == "new_clusters")
+    both = simkit.Outcomes(models(design["delta"], between, assumed["prompt_variance"], 3000), 1, codes)
+    power = np.mean(simkit.difference(both[0], both[1], **asked).p_value <= 0.05)
+    assert power == pytest.approx(design["power"], abs=0.03) and power > 0.77
+    assert any("as uneven as the pilot's" in note for note in plan.notes)
+
+
+def test_a_pilot_with_few_disagreements_gets_a_cautious_design():
+    pilot = simkit.Outcomes([[1] * 30 + [0] * 10, [1] * 28 + [0] * 12])
+    found = Pilot.of([pilot[0], pilot[1]], True)
+    rate = stats.beta.ppf(0.9, 3, 38)  # the exact upper limit for 2 in 40
+    assert rate * (1 - rate) <= found.cautious.prompt <= rate  # its variance, if they go one way or both
+    assert "cautious" in set(simkit.plan(board_of(pilot), delta=0.1).designs["kind"])
 
 
 def test_a_tiny_pilot_still_gets_its_answer():

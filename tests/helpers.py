@@ -1,5 +1,7 @@
 import json
 import os
+import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,9 @@ ROOT = Path(__file__).parents[1]
 REFERENCE = json.loads((ROOT / "tests" / "reference.json").read_text())
 REAL = Path(os.environ.get("SIMKIT_REAL_DATA", "absent"))
 needs_real_data = pytest.mark.skipif(not REAL.is_dir(), reason="SIMKIT_REAL_DATA names no folder")
+needs_onnxruntime = pytest.mark.skipif(
+    sys.version_info >= (3, 15) and not find_spec("onnxruntime"), reason="onnxruntime has no wheel here"
+)
 METHODS = [
     *("clt", "wilson", "clopper_pearson", "cr0", "cr1", "cr2", "cluster_bootstrap", "korn_graubard"),
     *("beta_pooled", "beta_binomial", "hierarchical", "robust", "robust_wide"),

@@ -84,7 +84,7 @@ def _is_uneven(trials: Array) -> bool:
 def threshold_tables(
     board: Leaderboard, order: Sequence[int], threshold: float, prior: ThetaPrior, level: float
 ) -> dict[str, pd.DataFrame]:
-    """threshold, counts, posteriors, quantiles and prompts: all for these_prompts, micro."""
+    """threshold, threshold_counts, posteriors, quantiles and prompts: all for these_prompts, micro."""
     parts = [_one_model(board, index, threshold, prior, level) for index in order]
     return {name: pd.concat([part[name] for part in parts], ignore_index=True) for name in parts[0]}
 
@@ -113,7 +113,7 @@ def _one_model(
     }
     return {
         "threshold": pd.DataFrame([named | {"threshold": threshold} | count | asked | checks]),
-        "counts": pd.DataFrame(model | {"count": kept, "probability": pmf[kept]}),
+        "threshold_counts": pd.DataFrame(model | {"count": kept, "probability": pmf[kept]}),
         "posteriors": pd.DataFrame(named | posteriors | asked | warnings),
         "quantiles": pd.DataFrame(model | quantiles),
         "prompts": pd.DataFrame(model | prompts).sort_values(["mean", "prompt_id"]),

@@ -39,8 +39,8 @@ class Clustering(Tables):
     assignments: pd.DataFrame
     clusters: pd.DataFrame
     cluster_scores: pd.DataFrame
-    counts: pd.DataFrame
-    model_counts: pd.DataFrame
+    cluster_counts: pd.DataFrame
+    model_cluster_counts: pd.DataFrame
     partition: pd.DataFrame
     notes: tuple[str, ...]
     _units: Units = field(repr=False)
@@ -123,7 +123,9 @@ def cluster(
         scores,
         assignments.iloc[in_order].reset_index(drop=True),
         *_cluster_tables(board, labelled, names, ids[geometry.typical(units, found.labels)]),
-        _counts(found.chances).assign(prior=lambda table: np.exp(found.log_prior[table["clusters"] - 1])),
+        _counts(found.chances).assign(
+            prior_probability=lambda table: np.exp(found.log_prior[table["clusters"] - 1])
+        ),
         _model_counts(board.models, found),
         pd.DataFrame([partition]),
         (*notes, *_notes(board, scores, found), *method_notes(scores[scores["method"] != "clt"])),

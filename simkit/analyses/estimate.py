@@ -38,7 +38,7 @@ class Estimates(Tables):
     labelled: bool
     """Whether the prompts had cluster labels."""
     threshold: pd.DataFrame | None = None
-    counts: pd.DataFrame | None = None
+    threshold_counts: pd.DataFrame | None = None
     posteriors: pd.DataFrame | None = None
     quantiles: pd.DataFrame | None = None
     prompts: pd.DataFrame | None = None

@@ -93,4 +93,4 @@ def chance_tables(
 
 def _chances(scheme: str, keys: Mapping[str, Array], chances: Floats, draws: float) -> pd.DataFrame:
     errors = np.sqrt(chances * (1 - chances) / draws)
-    return pd.DataFrame({"scheme": scheme, **keys, "probability": chances, "mcse": errors})
+    return pd.DataFrame({"scheme": scheme, **keys, "probability": chances, "probability_mcse": errors})

@@ -95,7 +95,7 @@ class Sampler:
     def run(
         self,
         function: Callable[[Any], Any],
-        budget: int,
+        total_generations: int,
         *,
         precision: float | None = None,
         batch: int | None = None,
@@ -103,17 +103,17 @@ class Sampler:
     ) -> dict[str, Any]:
         """Call `function(prompt)`, which returns True or False, and return the `standing` at the end.
 
-        It stops at `budget` generations in all, those so far included, or at a posterior SD of `precision`.
+        It stops at `total_generations`, those so far included, or at a posterior SD of `precision`.
         `batch` generations are chosen at a time, by default one for each of the `workers` threads. If a call
         raises, those under way are finished and kept before the error goes on; run again to continue.
         """
-        budget = check_whole("budget", budget, 0, MOST_GENERATIONS)
+        total = check_whole("total_generations", total_generations, 0, MOST_GENERATIONS)
         workers = check_whole("workers", workers, 1)
         batch = check_whole("batch", workers if batch is None else batch, 1)
         precision = check_precision(precision)
         unseen, function = int((self._skipped & (self._trials == 0)).sum()), partial(_named, function)
         try:
-            while (left := budget - int(self._trials.sum())) > 0:
+            while (left := total - int(self._trials.sum())) > 0:
                 if precision is not None and is_precise(self.standing(), precision, unseen):
                     break
                 if not (prompts := self.ask(min(batch, left))):

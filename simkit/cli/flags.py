@@ -83,6 +83,13 @@ def _whole_numbers(text: str) -> list[int]:
         raise argparse.ArgumentTypeError(f"{text!r} is not a list of whole numbers, such as 1,5") from None
 
 
+def _numbers(text: str) -> list[float]:
+    try:
+        return [float(part) for part in text.split(",")]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a list of numbers, such as 0.1,0.05") from None
+
+
 def allocate(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--budget", type=int, required=True, metavar="N", help="further generations for each model")
@@ -192,9 +199,7 @@ def plan(parser: argparse.ArgumentParser) -> None:
         help="of the true difference between clusters: 0.0025 if it swings by an SD of 5 points",
     )
     add("--prompt-variance", type=float, metavar="X", help="the same, between the prompts of a cluster")
-    add(
-        "--generation-variance", type=float, nargs="+", metavar="X", help="between generations, of each model"
-    )
+    add("--generation-variance", type=_numbers, metavar="X[,Y]", help="between generations, of each model")
     add("--one-model", action="store_true", help="plan the width of one model's score, not of a difference")
     _shared_flags(parser, files="*")
 

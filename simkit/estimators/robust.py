@@ -41,7 +41,7 @@ class RobustWide(Robust):
         return Evidence.of(scores).wide(level, scores.shares)
 
 
-def _prompt_variances(scores: Weighted, scatter: Floats) -> Floats:
+def _bounded_variances(scores: Weighted, scatter: Floats) -> Floats:
     """One prompt's variance in each cluster. Clusters of one get the binomial bound at their pooled rate."""
     summary = scores.summary
     alone = summary.sizes == 1
@@ -51,7 +51,7 @@ def _prompt_variances(scores: Weighted, scatter: Floats) -> Floats:
 
 def _new_prompts(data: Outcomes, scores: Weighted) -> tuple[Floats, Floats]:
     """The stratified variance Σh_g²·s_g²/n_g, and the n that one shared theta would give."""
-    variances = _prompt_variances(scores, data.summary.within)
+    variances = _bounded_variances(scores, data.summary.within)
     return dot(scores.shares * scores.weights, variances), scores.effective_prompts
 
 
@@ -67,5 +67,5 @@ def generation_variance(data: Outcomes, scores: Weighted) -> tuple[Floats, Float
     scatter = np.where(once == summary.sizes, summary.within, summary.totals * (1 - summary.means))
     seen = total(ratio(data.scores * (1 - data.scores), trials - 1))
     squared = scores.weights**2
-    variance = dot(squared, seen + once * _prompt_variances(scores, scatter))
+    variance = dot(squared, seen + once * _bounded_variances(scores, scatter))
     return variance, 1 / dot(squared, total(ratio(1, trials)))

@@ -15,7 +15,7 @@ _LIKE = {
     "logit_normal": "cr1",
     "rare_failures": "clt",
     "rare_successes": "korn_graubard",
-    "resampled": "hierarchical",
+    "resample": "hierarchical",
 }  # each shape borrows a method's look
 _BAND = "#b9d3e8"
 

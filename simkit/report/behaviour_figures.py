@@ -28,7 +28,7 @@ def posterior_pictures(estimates: Estimates) -> list[Picture]:
 def _page(estimates: Estimates, models: list[str], name: str) -> Picture:
     threshold, counts, posteriors, quantiles = (
         estimates.tables()[table].set_index("model")
-        for table in ("threshold", "counts", "posteriors", "quantiles")
+        for table in ("threshold", "threshold_counts", "posteriors", "quantiles")
     )
     first = threshold.iloc[0]
     with style.drawing(1.1 + max(0.28 * len(models), 1.5)) as figure:

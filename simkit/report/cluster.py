@@ -129,13 +129,19 @@ def _typical(row: dict[Any, Any], letters: int) -> str:
 
 
 def _count(found: Clustering) -> str:
-    first, counts, alone = found.partition.iloc[0], found.counts, found.model_counts
+    first, counts, alone = found.partition.iloc[0], found.cluster_counts, found.model_cluster_counts
     own = alone["clusters"][alone.groupby("model")["probability"].idxmax()]
     if first["chosen_by"] == "embeddings":
         return "That count was given."
-    low, high = counts["clusters"].to_numpy()[np.searchsorted(counts["probability"].cumsum(), [0.025, 0.975])]
+    level = found.scores["confidence_level"].iloc[0]
+    low, high = np.quantile(
+        counts["clusters"],
+        [(1 - level) / 2, (1 + level) / 2],
+        weights=counts["probability"],
+        method="inverted_cdf",
+    )
     text = f"That is the most probable count, at {first['probability']:.0%}"
-    text += "." if low == high else f"; 95% of the posterior lies on {low:,} to {high:,}."
+    text += "." if low == high else f"; {percent(level)} of the posterior lies on {low:,} to {high:,}."
     text += " The data do not settle it, so this partition is one of many." * bool(high > 3 * low)
     if own.nunique() > 1:
         text += (

@@ -38,7 +38,7 @@ def counts(found: Clustering) -> Picture:
 
     with style.drawing(3) as figure:
         left, right = figure.subplots(1, 2)
-        table = found.counts
+        table = found.cluster_counts
         left.vlines(
             table["clusters"], 0, table["probability"], color="black", linewidth=2 if len(table) < 30 else 0.7
         )
@@ -46,7 +46,7 @@ def counts(found: Clustering) -> Picture:
         limits = max(likely.min() - 3, 0), likely.max() + 3
         left.set(xlabel="number of clusters", xlim=limits, ylabel="posterior probability", ylim=(0, None))
         left.xaxis.set_major_locator(MaxNLocator(7, integer=True))
-        for index, (_, own) in enumerate(found.model_counts.groupby("model") if several else ()):
+        for index, (_, own) in enumerate(found.model_cluster_counts.groupby("model") if several else ()):
             right.step(
                 *steps(own), where="post", color="#9CC3DD", label="one model alone" if index == 0 else None
             )

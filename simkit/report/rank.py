@@ -152,10 +152,13 @@ def _verdict(ranking: Ranking) -> list[Block]:
             else f"It {'can' if top['worst_proved'] else 'might'} fall to rank {top['worst_rank']}"
         )
         text += f"{stays} when {_unit(ranking)} weights change by up to a factor {top['max_ratio']:g}."
-    return [Text(text.strip(), strong=True), *map(Text, _noise(ranking.noise.iloc[0]))]
+    return [
+        Text(text.strip(), strong=True),
+        *map(Text, _noise(ranking.noise.iloc[0], top["confidence_level"])),
+    ]
 
 
-def _noise(row: "pd.Series[Any]") -> list[str]:
+def _noise(row: "pd.Series[Any]", level: float) -> list[str]:
     if np.isnan(row["flip_rate"]):
         return []
     observed = f"{share(row['flip_rate'], row['flip_rate_mcse'])}% of pairs"
@@ -168,7 +171,7 @@ def _noise(row: "pd.Series[Any]") -> list[str]:
         ]
     reading = (
         "so the models' different strengths by cluster make the ranking more fragile than noise alone would"
-        if row["p_value"] <= 0.05
+        if row["p_value"] <= round(1 - level, 12)
         else "so these data do not show more fragility than noise gives"
     )
     return [

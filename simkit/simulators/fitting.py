@@ -21,7 +21,7 @@ SHAPES = {
     "logit_normal": "clusters that are normal on the logit scale",
     "rare_failures": "a few clusters that always fail, seen or not",
     "rare_successes": "a few clusters that always succeed, seen or not",
-    "resampled": "the benchmark's own results, drawn with replacement",
+    "resample": "the benchmark's own results, drawn with replacement",
 }
 _EXTREMES = {"beta": None, "rare_failures": 0, "rare_successes": 1}
 _PREFERRED = math.log(5)  # the Bayes factor at which a mixture takes Beta's place as the best fit
@@ -77,9 +77,9 @@ def fit(data: Outcomes, target: Target, draws: int, rng: np.random.Generator) ->
         kept["logit_normal"] = kept["beta"]  # the same mean and icc
     found = {shape: members(shape, kept[shape]) for shape in SHAPES if shape in kept}
     if target == "new_clusters" and len(sizes) >= _FEWEST_TO_RESAMPLE:
-        found["resampled"] = [OwnClusters(data=data)]
+        found["resample"] = [OwnClusters(data=data)]
     if target == "new_prompts":
-        found["resampled"] = [OwnPrompts(data=data)]
+        found["resample"] = [OwnPrompts(data=data)]
     return Fit(best, (fits[name].quantile("icc", 0.05), fits[name].quantile("icc", 0.95)), found)
 
 

@@ -67,7 +67,7 @@ def test_clusters_that_look_alike_do_not_excuse_the_usual_interval():
 
 def test_shapes_that_the_data_rule_out_are_not_held_against_a_method():
     result = audited(drawn("two_point", clusters=300, prompts=10, icc=0.4), "cr2")
-    assert set(result.scenarios["scenario"]) == {"best_fit", "rare_failures", "resampled"}
+    assert set(result.scenarios["scenario"]) == {"best_fit", "rare_failures", "resample"}
 
 
 def test_the_narrowest_in_simulation_is_recommended_with_its_real_interval():
@@ -157,7 +157,7 @@ def test_rare_zeros_among_high_scores_count_against_the_usual_interval():
     scores = np.r_[0, 0, np.random.default_rng(0).normal(0.9, 0.03, 98)]
     data = simkit.Outcomes(scores, 1, np.arange(100) % 5)
     row = audited(data, "clt", 1000, target="new_prompts").audit.iloc[0]
-    assert (row["worst_scenario"], row["qualifies"]) == ("resampled", False)
+    assert (row["worst_scenario"], row["qualifies"]) == ("resample", False)
 
 
 def test_a_blends_se_is_never_below_the_binomial_one():

@@ -8,7 +8,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import simkit
 from simkit.clustering.shared import effective_prompts
-from tests.helpers import REAL, needs_real_data
+from tests.helpers import REAL, needs_onnxruntime, needs_real_data
 
 TOPICS = {
     "What is the capital city of the country called {}?": (60, 0.9),
@@ -42,7 +42,7 @@ def tables(ran):
     return {name: pd.DataFrame(rows) for name, rows in json.loads(ran.out).items()}
 
 
-@pytest.mark.parametrize("embedder", ["tfidf", "minilm"])
+@pytest.mark.parametrize("embedder", ["tfidf", pytest.param("minilm", marks=needs_onnxruntime)])
 def test_templates_are_found_and_counted_equally(cli, files, embedder):
     found = tables(
         cli("cluster", "results.csv", "--prompts", "prompts.csv", "--embedder", embedder, "--json")
@@ -53,7 +53,7 @@ def test_templates_are_found_and_counted_equally(cli, files, embedder):
     naive, corrected = found["scores"].head(2).to_dict("records")
     assert (naive["average"], corrected["average"], corrected["target"]) == ("micro", "macro", "new_prompts")
     assert corrected["low"] < 0.5 < corrected["high"] < naive["low"] < 0.75 < naive["high"]
-    assert found["counts"]["probability"].sum() == pytest.approx(1, abs=1e-3)
+    assert found["cluster_counts"]["probability"].sum() == pytest.approx(1, abs=1e-3)
 
 
 def test_the_assignments_serve_the_other_commands_with_a_warning(cli, files, blank_figures):

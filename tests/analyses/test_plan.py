@@ -191,6 +191,7 @@ def test_from_a_pilot_file_to_a_report(cli):
         ("--baseline 0.5 --delta 0.1 --cluster subject", "--cluster is for reading a pilot"),
         ("--baseline 0.5 --delta 0.1 --target these_prompts", "--generation-variance"),
         ("--prompt-variance 0.9 --generation-variance 0.2 --delta 0.1", "add up to 1.3"),
+        ("--prompt-variance 0.9 --generation-variance 0.2,0.1 --delta 0.1", "add up to 1.2"),
     ],
 )
 def test_refusals(cli, words, message):

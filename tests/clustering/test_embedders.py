@@ -11,6 +11,7 @@ from simkit.clustering.geometry import hopkins, typical
 from simkit.clustering.sentence_model import SentenceModel
 from simkit.clustering.tfidf import tfidf
 from simkit.clustering.vectors import cosines, unit_rows
+from tests.helpers import needs_onnxruntime
 
 PARAPHRASES = ["How do I bake bread?", "What is a recipe for a loaf?", "How do I renew a passport?"]
 
@@ -28,6 +29,7 @@ def minilm():
     return SentenceModel("all-MiniLM-L6-v2")
 
 
+@needs_onnxruntime
 def test_minilm_gives_the_published_similarities(minilm):
     """The example in the quickstart of sentence-transformers."""
     texts = ["The weather is lovely today.", "It's so sunny outside!", "He drove to the stadium."]
@@ -36,11 +38,13 @@ def test_minilm_gives_the_published_similarities(minilm):
     )
 
 
+@needs_onnxruntime
 def test_minilm_knows_meaning_where_tfidf_knows_words(minilm):
     meaning, words = similarities(embed(minilm, PARAPHRASES))[0], similarities(tfidf(PARAPHRASES))[0]
     assert meaning[1] > meaning[2] and words[1] < words[2]
 
 
+@needs_onnxruntime
 def test_padding_changes_nothing_and_long_or_foreign_text_is_noted(minilm, monkeypatch, tmp_path):
     notes = []
     together = embed(minilm, ["bread", "word " * 600, "", "你好，请问今天天气怎么样", "bread"], notes)  # noqa: RUF001
@@ -50,6 +54,7 @@ def test_padding_changes_nothing_and_long_or_foreign_text_is_noted(minilm, monke
     assert "first 256 tokens of 1 prompt" in notes[0] and "English only" in notes[1]
 
 
+@needs_onnxruntime
 def test_a_text_is_embedded_once(minilm, monkeypatch):
     first, done = embed(minilm, PARAPHRASES), []
     monkeypatch.setattr(SentenceModel, "_run", None)
@@ -57,6 +62,7 @@ def test_a_text_is_embedded_once(minilm, monkeypatch):
     assert sum(done) == 1
 
 
+@needs_onnxruntime
 def test_a_damaged_cache_is_passed_over(minilm, tmp_path):
     first, notes = embed(minilm, PARAPHRASES), []
     next((tmp_path / ".cache").iterdir()).write_text("no database")
@@ -64,6 +70,7 @@ def test_a_damaged_cache_is_passed_over(minilm, tmp_path):
     assert "not cached" in notes[0]
 
 
+@needs_onnxruntime
 def test_a_local_folder(minilm, tmp_path):
     with pytest.raises(simkit.InputError, match=r"has no tokenizer\.json"):
         SentenceModel(str(tmp_path))
@@ -76,6 +83,7 @@ def test_a_local_folder(minilm, tmp_path):
         embed(SentenceModel(str(tmp_path)), PARAPHRASES)
 
 
+@needs_onnxruntime
 def test_without_the_extra_or_the_network(monkeypatch, tmp_path):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))

@@ -14,7 +14,6 @@ from simkit.data.files import user_path
 from simkit.data.leaderboard import Leaderboard
 from simkit.data.outcomes import Outcomes
 from simkit.data.settings import setting
-from simkit.readers.board import read
 from simkit.simulators.base import Simulator
 
 _READING = ("cluster", "score", "scale", "missing")
@@ -28,6 +27,8 @@ def _stamped(name: str) -> _Stamped:
 
 @lru_cache(maxsize=8)
 def _read(file: _Stamped, prompts: _Stamped | None, **options: Any) -> Leaderboard:
+    from simkit.readers.board import read  # brings pandas, which a study's workers do not otherwise need
+
     try:
         return read(file[0], prompts=prompts and prompts[0], **options)
     except InputError as error:

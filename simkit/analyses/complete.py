@@ -39,9 +39,20 @@ def completed(board: Leaderboard, incomplete: str | None) -> Leaderboard:
         )
     note = (
         f"Left out {lost:,} of {total:,} prompts, for which {listed(short, 3)} had no result, so the scores "
-        f"are not the full benchmark's. To keep the prompts, give {other}."
+        f"are not the full benchmark's.{_worst_hit(board, shared)} To keep the prompts, give {other}."
     )
     return _part(board, np.ones(len(whole), dtype=bool), shared, note if lost else None)
+
+
+def _worst_hit(board: Leaderboard, kept: Array) -> str:
+    """Names a cluster that loses over half of its prompts but not all, since the mix has then changed."""
+    codes = board.outcomes.clusters[0]
+    had, left = (np.bincount(codes, each).astype(int) for each in (board.outcomes.present, kept))
+    lost = (had - left) * ((left > 0) & (2 * left < had))
+    if not (board.clusters and lost.any()):
+        return ""
+    worst = lost.argmax()
+    return f" {board.clusters[worst]} keeps only {left[worst]:,} of its {had[worst]:,} prompts."
 
 
 def scored(board: Leaderboard) -> Leaderboard:

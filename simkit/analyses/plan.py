@@ -223,7 +223,10 @@ def _tables(
                 ways[kind] = planner, _with(ranges, place, (count, count))
         # Free clusters would each get one prompt, which is no benchmark that anyone can build.
         if "pilot_size" in ways and not planner.costs.cluster and ranges[0][1] == MOST[0]:
-            ways = {"pilot_size": ways["pilot_size"], **ways}
+            best = min(
+                (kind for kind in kept if kind in ways), key=lambda kind: planner.cost(goal, ways[kind][1])
+            )
+            ways = {best: ways[best], **ways}
     if cautious != planner.formulas:
         ways["cautious"] = replace(planner, formulas=cautious), next(iter(ways.values()))[1]
     rows: list[dict[str, Any]] = []

@@ -114,6 +114,11 @@ class Planner:
         reason = "it detects no difference that the scores have room for"
         return self._row(goal, design, np.empty(0)) | unknown | {"reason": reason}
 
+    def cost(self, goal: Goal, ranges: Ranges) -> float:
+        """Of the cheapest design by formula; infinite if there is none."""
+        design = cheapest(self._size(goal), goal.size, ranges, self.costs)
+        return float(self.costs.of(*design.arrays())) if design else math.inf
+
     def curve(self, goal: Goal, ranges: Ranges) -> Iterator[Row]:
         """The cheapest designs for other powers or widths, by formula."""
         if goal.kind == "width":

@@ -251,6 +251,6 @@ def _notes(board: Leaderboard, models: pd.DataFrame, target: Target, tested: boo
             "cannot be passed, but may not be reached. Give a higher --time-limit."
         )
     if (board.outcomes.scores % 1).any():
-        drawn = " The dependence test draws one outcome for each score." * tested
-        notes.append(f"For the common failures, a score below 0.5 is a failure.{drawn}")
+        drawn = " Its dependence test draws one outcome for each score." * tested
+        notes.append(f"In the report's common failures, a score below 0.5 is a failure.{drawn}")
     return notes

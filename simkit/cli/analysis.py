@@ -141,6 +141,7 @@ def _board(args: Namespace) -> Leaderboard:
 def _finish(args: Namespace, result: Tables, report: ModuleType) -> int:
     if args.out:
         folder = _output_folder(args, list(result.tables()))
+        terminal.say("Drawing the report...")
         report.write_report(folder, result, args.command_line)
     if args.json:
         print(output.json_text(result.tables()))

@@ -9,6 +9,7 @@ from typing import Any
 
 from simkit.cli.compose import checked_config_dir
 from simkit.cli.schema import CONF, Config
+from simkit.data.targets import MEANINGS, TARGETS
 from simkit.estimators.differences import DIFFERENCES
 from simkit.estimators.registry import METHODS
 from simkit.ranking import schemes
@@ -19,6 +20,13 @@ from simkit.simulators.populations import Population
 from simkit.simulators.registry import SIMULATORS
 from simkit.studies.baselines import BASELINES
 from simkit.studies.registry import STUDIES
+
+_WORDS: dict[str, str] = {
+    "cluster": "prompts that belong together, such as a subject or a passage",
+    "theta": "a model's true chance of success on a prompt",
+    "icc": "the correlation between two prompts of one cluster",
+    **{str(name): f"a target: the interval speaks for {MEANINGS[name]}" for name in TARGETS},
+}
 
 
 def list_command(args: Namespace) -> int:
@@ -36,10 +44,13 @@ def list_command(args: Namespace) -> int:
     shared = len(dataclasses.fields(Simulator))
     keys = ["key", "default", "meaning"]
     method_keys = [row for name, kind in METHODS.items() for row in _keys(kind, f"{name}.")]
-    sections = {
+    topics: dict[str, dict[str, tuple[list[str], list[list[str]]]]] = {}
+    topics["methods"] = {
         "Methods: 'methods=[NAME,...]', or --method": (["method", "built for", "what it is"], methods),
         "Method keys: methods.KEY=VALUE": (keys, method_keys),
         "Methods for differences and ranks": (["method", "built for", "what it is"], differences),
+    }
+    topics["simulators"] = {
         "Simulators: simulator=NAME": (["simulator", "what it draws"], simulators),
         "Simulator keys: simulator.KEY=VALUE": (keys, _keys(Simulator)),
         "More keys of beta, logit_normal, two_point and mixture": (keys, _keys(Population)[shared:]),
@@ -49,6 +60,8 @@ def list_command(args: Namespace) -> int:
             for name in ("fixed", "leaderboard")
         },
         "More keys of resample and recorded": (keys, _keys(SIMULATORS["resample"])[shared:]),
+    }
+    topics["studies"] = {
         "Studies: study=NAME": (["study", "what it measures"], studies),
         "Keys of ranking: study.KEY=VALUE": (keys, _keys(STUDIES["ranking"])),
         "Keys of allocation: study.KEY=VALUE": (keys, _keys(STUDIES["allocation"])),
@@ -58,15 +71,18 @@ def list_command(args: Namespace) -> int:
             ["method", "what it is"],
             _described(BASELINES),
         ),
+    }
+    topics["experiments"] = {
         "Experiments: experiment=NAME": (
             ["experiment", "what it sweeps"],
             _files(CONF, "experiment") + _files(own, "experiment"),
         ),
-        "Keys of a run: KEY=VALUE": (keys, _keys(Config, defaults=groups)),
     }
-    blocks: list[Block] = []
-    for title, (header, rows) in sections.items():
-        blocks += [Heading(title), Table(header, rows, range(len(header)))]
+    topics["keys"] = {"Keys of a run: KEY=VALUE": (keys, _keys(Config, defaults=groups))}
+    blocks: list[Block] = [Heading("Words"), Table(["word", "meaning"], list(_WORDS.items()), (0, 1))]
+    for topic in [args.topic] if args.topic else topics:
+        for title, (header, rows) in topics[topic].items():
+            blocks += [Heading(title), Table(header, rows, range(len(header)))]
     terminal.show(blocks, wrap=True)
     return 0
 
@@ -79,11 +95,15 @@ def _keys(kind: Any, prefix: str = "", defaults: dict[str, str] | None = None) -
     return [
         [
             prefix + field.name,
-            (defaults or {}).get(field.name) or json.dumps(field.default, separators=(",", ":")).strip('"'),
+            (defaults or {}).get(field.name) or _typed(field.default),
             field.metadata["meaning"],
         ]
         for field in dataclasses.fields(kind)
     ]
+
+
+def _typed(value: Any) -> str:
+    return "unset" if value is None else json.dumps(value, separators=(",", ":")).strip('"')
 
 
 def _files(folder: Path | None, group: str) -> list[list[str]]:

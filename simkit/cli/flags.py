@@ -17,7 +17,7 @@ def _share(text: str) -> float:
     )
 
 
-def config_dir(parser: argparse.ArgumentParser) -> None:
+def _config_dir(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--config-dir",
         "-cd",
@@ -26,9 +26,15 @@ def config_dir(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def catalogue(parser: argparse.ArgumentParser) -> None:
+    topics = ["methods", "simulators", "studies", "experiments", "keys"]
+    parser.add_argument("topic", nargs="?", choices=topics, help="show only this part")
+    _config_dir(parser)
+
+
 def _overrides(parser: argparse.ArgumentParser, meaning: str) -> None:
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help=meaning)
-    config_dir(parser)
+    _config_dir(parser)
 
 
 def run(parser: argparse.ArgumentParser) -> None:
@@ -58,7 +64,10 @@ def replay(parser: argparse.ArgumentParser) -> None:
 
 def estimate(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--method", action="append", metavar="M,...", help="default robust; `simkit list` shows them all"
+        "--method",
+        action="append",
+        metavar="M,...",
+        help="default robust; `simkit list methods` shows them all",
     )
     add = parser.add_argument_group("repeated generations").add_argument
     add(
@@ -111,7 +120,9 @@ def allocate(parser: argparse.ArgumentParser) -> None:
 
 
 def compare(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--method", default="robust", metavar="M", help="default robust; see `simkit list`")
+    parser.add_argument(
+        "--method", default="robust", metavar="M", help="default robust; see `simkit list methods`"
+    )
     _shared_flags(parser)
 
 
@@ -120,7 +131,7 @@ def rank(parser: argparse.ArgumentParser) -> None:
     add(
         "--incomplete",
         choices=["prompts", "models"],
-        help="what to drop when results are missing (default prompts, unless over a fifth would go)",
+        help="what to drop where results are missing (default prompts; choose if over a fifth would go)",
     )
     add(
         "--max-ratio",
@@ -158,7 +169,7 @@ def cluster(parser: argparse.ArgumentParser) -> None:
 
 def audit(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--method", action="append", metavar="M,...", help="default all; `simkit list` shows them")
+    add("--method", action="append", metavar="M,...", help="default all; `simkit list methods` shows them")
     add(
         "--replications",
         type=int,

@@ -41,7 +41,7 @@ COMMANDS = {
         "simulate", "study", "rebuild a study's tables and report, and list what is missing", flags.report
     ),
     "list": Command(
-        "simulate", "catalogue", "show methods, simulators, studies, experiments and keys", flags.config_dir
+        "simulate", "catalogue", "show methods, simulators, studies, experiments and keys", flags.catalogue
     ),
     "simulate": Command(
         "simulate",

@@ -16,7 +16,7 @@ class Robust(Estimator):
 
     name = "robust"
     built_for = None
-    version = 2
+    version = 3
 
     def compute(self, data: Outcomes, request: Request) -> Interval:
         scores = data.weighted(request.average)
@@ -26,6 +26,10 @@ class Robust(Estimator):
         variance, binomial_n = spread(data, scores)
         n = limits.steadied_n(scores.mean, variance, binomial_n)
         low, high = limits.wilson(scores.mean, n, limits.z_quantile(request.level))
+        lone = (data.summary.prompts == data.summary.clusters) & (data.summary.clusters > 1)
+        if request.target == "new_prompts" and np.any(lone):  # then new prompts are new clusters
+            low, high = np.where(lone, self._for_new_clusters(scores, request.level), (low, high))
+            variance = np.where(lone, np.nan, variance)
         return Interval(scores.mean, low, high, np.sqrt(variance))
 
     def _for_new_clusters(self, scores: Weighted, level: float) -> limits.Limits:

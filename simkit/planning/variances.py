@@ -85,9 +85,10 @@ class Pilot:
         if seen:
             prompt, most_prompt = _uncertain(within - seen, seen, (prompts - clusters) or prompts - 1)
         else:
-            prompt, most_prompt = within, max(min(within * _caution(values), room), within)
+            prompt, most_prompt = within, within * _caution(values)
         shape = _shape(values, summary, between, within)
         variances = Variances(min(cluster, room), float(prompt), sum(noises), *shape)
+        most_prompt = max(min(most_prompt, room - most - sum(noises)), prompt)  # as far as scores can vary
         cautious = replace(variances, cluster=min(most, room), prompt=float(most_prompt))
         generations = round(1 / np.mean([1 / each.trials for each in models]))
         return cls(variances, cautious, summary, generations, binary, separable)

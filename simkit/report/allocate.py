@@ -54,6 +54,9 @@ def _blocks(allocation: Allocation, most: int) -> list[Block]:
         "to run",
     ]
     text = f"That is {aim} so far, for these_prompts, under the prior {first['prior']}."
+    text += " That prior guides the choice of prompts; quote simkit estimate instead." * (
+        first["prior"] != "learned"
+    )
     text += " A note says why not to trust one marked !." * bool(standing["warning"].notna().any())
     if len(done := standing["model"][standing["precise"]]):
         text += f" Precise enough already: {listed(done, 5)}."

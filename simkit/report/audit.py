@@ -154,10 +154,19 @@ def _verdict(model: _Model) -> str:
 
 
 def _close_call(model: _Model) -> str:
-    chosen = model.chosen
-    gap = abs(chosen["worst_coverage"] - least_coverage(chosen["confidence_level"]))
     close = " That is within Monte Carlo error of the bar: more --replications would settle it."
-    return close if gap < 2 * chosen["worst_coverage_mcse"] else ""
+    return close * _is_close(model.chosen)
+
+
+def _is_close(row: Any) -> bool:
+    gap = abs(row["worst_coverage"] - least_coverage(row["confidence_level"]))
+    return bool(gap < 2 * row["worst_coverage_mcse"])
+
+
+def _standing(row: Any) -> str:
+    if row["qualifies"]:
+        return "use" if row["recommended"] else "covers"
+    return "nearly" if _is_close(row) and pd.isna(row["warning"]) else "no"
 
 
 def _help(model: _Model) -> str:
@@ -178,7 +187,7 @@ def _methods(model: _Model) -> list[Block]:
     rows = [
         [
             row["method"] + "*" * other,
-            "use" if row["recommended"] else "covers" if row["qualifies"] else "no",
+            _standing(row),
             share(row["coverage"], row["coverage_mcse"]),
             share(row["worst_coverage"], row["worst_coverage_mcse"]),
             number(row["width"]),

@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 
 from simkit.analyses.auditor import least_coverage
 from simkit.report import style
+from simkit.report.names import short_names, shortened
 from simkit.report.page import Picture, percent
 from simkit.studies.blend import STATISTICS
 
@@ -24,10 +25,8 @@ def audit_pictures(
     scenarios: pd.DataFrame, checks: pd.DataFrame, profile: pd.DataFrame, model: str, ending: str
 ) -> list[Picture]:
     return [
-        _coverage(scenarios[scenarios["plausible"]], style.shortened(model), f"coverage{ending}"),
-        _likeness(
-            checks[checks["scenario"] == "best_fit"], profile, style.shortened(model), f"likeness{ending}"
-        ),
+        _coverage(scenarios[scenarios["plausible"]], shortened(model), f"coverage{ending}"),
+        _likeness(checks[checks["scenario"] == "best_fit"], profile, shortened(model), f"likeness{ending}"),
     ]
 
 
@@ -46,6 +45,11 @@ def _coverage(rows: pd.DataFrame, model: str, name: str) -> Picture:
                     1.96 * own["coverage_mcse"].to_numpy(), [own["coverage"], 1 - own["coverage"]]
                 )
                 axes.errorbar(own["coverage"], heights, xerr=bars, **look)
+                below = heights[own["coverage"] < least - 0.02 * (1 - least)]
+                axes.plot(
+                    [least - 0.01 * (1 - least)] * len(below), below, "3", color=look["color"], markersize=5
+                )
+            axes.locator_params(axis="x", nbins=5)
             for place in range(1, len(methods), 2):
                 axes.axhspan(place - 0.5, place + 0.5, color="#f3f3f3", linewidth=0, zorder=0)
             axes.axvline(level, color="#555555", linewidth=0.8)
@@ -54,13 +58,13 @@ def _coverage(rows: pd.DataFrame, model: str, name: str) -> Picture:
                 xlim=(least - 0.02 * (1 - least), 1 + 0.02 * (1 - least)),
                 xlabel="coverage, enlarged" if least else "coverage",
             )
-        style.name_rows(both[0], [style.shortened(each, 30) for each in methods])
+        style.name_rows(both[0], list(short_names(methods, 30).values()))
         figure.suptitle(f"{model}: {first['target']}, {first['average']} average")
         style.add_legend(figure, looks)
         caption = (
             "Each method under each shape of population that the data allow, with 95% Monte Carlo bars. "
             f"The solid line is the promised {percent(level)}; a method qualifies with every mark right "
-            "of the dashed one."
+            "of the dashed one. An arrowhead is a mark off the scale."
         )
         return style.picture(figure, name, caption)
 
@@ -72,12 +76,12 @@ def _likeness(checks: pd.DataFrame, profile: pd.DataFrame, model: str, name: str
             profile["quantile"], profile["low"], profile["high"], color=_BAND, label="95% of simulated"
         )
         left.plot(profile["quantile"], profile["median"], color="#0072B2", label="their median")
-        left.plot(profile["quantile"], profile["observed"], "ko", label="real")
+        left.plot(profile["quantile"], profile["observed"], color="black", linewidth=1.5, label="real")
         left.set(xlabel="clusters, from lowest to highest (quantile)", ylabel="cluster's score")
         left.legend()
         _statistics(right, checks)
         figure.suptitle(f"{model}: the real benchmark and the best fit's")
-        caption = "The simulated benchmarks look like the real one if its marks lie mostly within the bands."
+        caption = "The fit is like the real benchmark if the real line and marks lie mostly within the bands."
         return style.picture(figure, name, caption)
 
 

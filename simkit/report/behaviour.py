@@ -24,7 +24,9 @@ def blocks(estimates: Estimates, page: bool) -> list[Block]:
     if estimates.passes is not None:
         found += _passes(estimates.passes, estimates.labelled, several and not page)
     if several and not page and found:
-        found.append(Text("--out DIR adds every k, the posteriors and the least reliable prompts."))
+        found.append(
+            Text("Each k, the posteriors and the least reliable prompts are in the report of --out.")
+        )
     return found
 
 
@@ -50,7 +52,7 @@ def _threshold(counts: pd.DataFrame, posteriors: pd.DataFrame) -> list[Block]:
         "Theta is a prompt's true chance of success. These posteriors are for these_prompts, micro, under "
         f"{prior}. Observed counts the prompts whose share of successes is above the threshold, which a few "
         "generations cannot settle: the posterior count rests on the prior's shape. The limits for any "
-        "shape do not, so quote those in a safety case."
+        "shape assume nothing of how the thetas are spread, so quote those in a safety case."
     )
     if counts["warning"].notna().any() or posteriors["warning"].notna().any():
         text += " Do not trust a posterior marked !; a note says why."
@@ -87,7 +89,7 @@ def _least_reliable(prompts: pd.DataFrame, most: int, folded: bool) -> list[Bloc
         ][skip:]
         for row in shown.to_dict("records")
     ]
-    header = ["model", "prompt", "successes", "theta", "chance\nabove"][skip:]
+    header = ["model", "prompt", "successes", "theta", "chance that it is\nabove the threshold"][skip:]
     title = f"The {most} of each model with the lowest theta"
     return [
         Heading("The least reliable prompts"),

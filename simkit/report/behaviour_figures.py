@@ -8,6 +8,7 @@ from matplotlib.ticker import MaxNLocator
 from simkit.analyses.estimate import Estimates
 from simkit.data.arrays import Array
 from simkit.report import style
+from simkit.report.names import short_names
 from simkit.report.page import Picture, percent
 
 _MODELS_A_FIGURE = 32
@@ -31,7 +32,7 @@ def _page(estimates: Estimates, models: list[str], name: str) -> Picture:
         for table in ("threshold", "threshold_counts", "posteriors", "quantiles")
     )
     first = threshold.iloc[0]
-    with style.drawing(1.1 + max(0.28 * len(models), 1.5)) as figure:
+    with style.drawing(1.45 + max(0.28 * len(models), 1.5)) as figure:
         grid = figure.subplots(1, 3, sharey=True)
         for place, model in enumerate(models):
             own = counts.loc[[model]]
@@ -47,10 +48,13 @@ def _page(estimates: Estimates, models: list[str], name: str) -> Picture:
                 masses[1] += masses[0]  # a theta of all but exactly 0
                 _ridge(axes, place, edges, masses[1:], limits[limits["quantity"] == quantity])
         marks = ["" if pd.isna(each) else " !" for each in threshold.loc[models, "warning"]]
-        style.name_rows(
-            grid[0], [style.shortened(model, 36) + mark for model, mark in zip(models, marks, strict=True)]
-        )
-        grid[0].set_ylim(len(models) - 0.85, -1)
+        short = short_names(threshold.index, 36)
+        style.name_rows(grid[0], [short[model] + mark for model, mark in zip(models, marks, strict=True)])
+        free = threshold.loc[models, ["any_shape_low", "any_shape_high"]].to_numpy().T
+        grid[0].hlines(np.arange(len(models)) + 0.09, *free, color="#D55E00", label="limits for any shape")
+        grid[0].plot([], [], "|-", color="black", label=f"{percent(first['confidence_level'])} interval")
+        figure.legend(loc="outside lower center", ncols=2, title="! marks a prior in doubt" * any(marks))
+        grid[0].set_ylim(len(models) - 0.75, -1)
         labels = f"prompts above {first['threshold']:g}", "mean theta", "lowest theta"
         for axes, label in zip(grid, labels, strict=True):
             axes.set_xlabel(label)
@@ -60,11 +64,8 @@ def _page(estimates: Estimates, models: list[str], name: str) -> Picture:
         if grid[2].get_xlim()[1] < 0.01:
             grid[2].set_xlim(-0.0005, 0.0105)
         figure.suptitle(f"Posteriors for these_prompts (prior: {first['prior']})")
-        caption = (
-            f"Each posterior is scaled to the same height, with its {percent(first['confidence_level'])} "
-            "interval below it."
-        )
-        return style.picture(figure, name, caption + " ! marks a prior that is in doubt." * any(marks))
+        caption = "Each posterior is scaled to the same height. Limits for any shape trust no prior."
+        return style.picture(figure, name, caption)
 
 
 def _ridge(axes: Axes, place: int, edges: Array, masses: Array, limits: pd.DataFrame) -> None:

@@ -27,9 +27,16 @@ def summary(found: Clustering) -> list[Block]:
 def cautions(found: Clustering) -> list[str]:
     if _corrected(found)["average"].iloc[0] == "micro":
         return []
+    scores = found.scores.pivot(index="model", columns="method", values="estimate")
+    gap = (scores["bhm_esc"] - scores["clt"]).abs().max()
+    far = (
+        f"The corrected score lies up to {100 * gap:.0f} points from the accuracy because it answers another "
+        "question, not because the accuracy is wrong."
+    )
     return [
+        *[far] * bool(gap > 0.02),
         "The macro score depends on how the prompts were grouped, and its interval takes the embedder and "
-        "the linkage as given. Try another of each before you quote it."
+        "the linkage as given. Try another of each before you quote it.",
     ]
 
 

@@ -31,13 +31,21 @@ def summary(comparison: Comparison) -> list[Block]:
     table, heading = comparison.differences, Heading(_title(comparison))
     if len(table) <= _ALL_ROWS:
         return [heading, _table(table), *_verdict(comparison)]
-    full = _table(neighbours(table))
-    short = Table(["a", *full.header[2:]], [[row[0], *row[2:]] for row in full.rows])
-    text = (
-        f"Each model is a, and the one below it is b; the last is {comparison.models[-1]}. "
-        f"--out or --json gives all {len(table):,} pairs."
-    )
-    return [heading, short, Text(text), *_verdict(comparison)]
+    text = f"Beaten means shown to be worse. --out and --json hold all {len(table):,} pairs."
+    return [heading, _standings(comparison), Text(text), *_verdict(comparison)]
+
+
+def _standings(comparison: Comparison) -> Table:
+    """Each model against the next, and against all."""
+    table = comparison.differences
+    winners = pd.concat([table[side][table["verdict"] == f"{side} better"] for side in "ab"]).value_counts()
+    pairs = _table(neighbours(table))
+    leads = [*(row[2:-1] for row in pairs.rows), [""] * 4]
+    rows = [
+        [model, *lead, str(winners.get(model, 0))]
+        for model, lead in zip(comparison.models, leads, strict=True)
+    ]
+    return Table(["model", "lead over\nthe next", *pairs.header[3:-1], "models\nbeaten"], rows)
 
 
 def write_report(folder: Path, comparison: Comparison, command: str) -> None:
@@ -117,8 +125,8 @@ def _many_pairs(table: pd.DataFrame) -> str:
     return (
         f"{tested['verdict'].str.endswith('better').sum():,} of {counted(len(tested), 'tested pair')} "
         f"differ at the {percent(1 - first['confidence_level'])} level, after Holm's adjustment. Listed "
-        f"first by score, {first['a']} is shown to be better than {(own == 'a better').sum()} of the "
-        f"other {len(own)}{behind}."
+        f"first by score, {first['a']} is shown to be better than {(own == 'a better').sum() or 'none'} of "
+        f"the other {len(own)}{behind}."
     )
 
 

@@ -7,6 +7,7 @@ from matplotlib.patches import Patch
 
 from simkit.analyses.compare import Comparison
 from simkit.report import style
+from simkit.report.names import short_names
 from simkit.report.page import Picture, percent
 
 _ROWS_A_FIGURE = 70
@@ -15,14 +16,20 @@ _VERDICTS = {"a better": "#0072B2", "unclear": "#DDDDDD", "b better": "#E69F00",
 
 def difference_pictures(comparison: Comparison, shown: pd.DataFrame, title: str) -> list[Picture]:
     pages = -(-len(shown) // _ROWS_A_FIGURE)
+    short = short_names(comparison.models, 30)
+    shown = shown.assign(a=shown["a"].map(short), b=shown["b"].map(short))
+    reach = (
+        np.nanmin([0, *shown["low"], *shown["difference"]]),
+        np.nanmax([0, *shown["high"], *shown["difference"]]),
+    )
     pictures = [
-        _intervals(shown.iloc[part], title, name)
+        _intervals(shown.iloc[part], title, name, reach)
         for name, part in style.paged("differences", len(shown), pages)
     ]
     return [_verdicts(comparison, title), *pictures] if len(comparison.models) > 3 else pictures
 
 
-def _intervals(pairs: pd.DataFrame, title: str, name: str) -> Picture:
+def _intervals(pairs: pd.DataFrame, title: str, name: str, reach: tuple[float, float]) -> Picture:
     places, clear = np.arange(len(pairs)), pairs["verdict"].str.endswith("better").to_numpy()
     level = percent(pairs["confidence_level"].iloc[0])
     with style.drawing(1.2 + 0.17 * len(pairs)) as figure:
@@ -31,10 +38,10 @@ def _intervals(pairs: pd.DataFrame, title: str, name: str) -> Picture:
         axes.scatter(
             pairs["difference"], places, 16, np.where(clear, "black", "white"), edgecolors="black", zorder=3
         )
+        axes.update_datalim([(end, 0) for end in reach])  # so that all pages have one scale
         axes.axvline(0, color="#555555", linestyle="--", linewidth=0.8)
         names = [
-            f"{style.shortened(row['a'], 30)} − {style.shortened(row['b'], 30)}"
-            + " (no test)" * (row["verdict"] == "no test")
+            f"{row['a']} − {row['b']}" + " (no test)" * (row["verdict"] == "no test")
             for row in pairs.to_dict("records")
         ]
         axes.set_yticks(places, names, size=7)
@@ -63,7 +70,7 @@ def _verdicts(comparison: Comparison, title: str) -> Picture:
             edges + 1, edges, grid, cmap=colours, vmin=-0.5, vmax=3.5, edgecolors="white", linewidth=0.2
         )
         style.name_rows(
-            axes, [f"{style.shortened(model, 40)}  {place}" for place, model in enumerate(models, 1)]
+            axes, [f"{name}  {place}" for place, name in enumerate(short_names(models, 40).values(), 1)]
         )
         axes.set(xlabel="b, by its number on the left", ylabel="a")
         style.rank_ticks(axes.xaxis, len(models))

@@ -32,7 +32,7 @@ def summary(estimates: Estimates) -> list[Block]:
     """For the terminal."""
     return [
         Heading(title(estimates)),
-        _scores(estimates.scores),
+        _scores(estimates.scores, estimates.labelled),
         *_meaning(estimates),
         *_targets(estimates),
         *behaviour.blocks(estimates, page=False),
@@ -44,12 +44,13 @@ def write_report(folder: Path, estimates: Estimates, command: str) -> None:
 
     names = {method: f"{method} (built for {target})" for method, target in off_target(estimates)}
     series = estimates.scores["method"].replace(names)
+    beside = ("design_effect", 1) if estimates.labelled else ("prompts", 0)
     blocks = [
         Heading(title(estimates)),
         *_meaning(estimates),
         *output.note_blocks(estimates),
-        *forest_pictures(estimates.scores.assign(series=series), title(estimates), "design_effect", 1),
-        _scores(estimates.scores),
+        *forest_pictures(estimates.scores.assign(series=series), title(estimates), *beside),
+        _scores(estimates.scores, estimates.labelled),
         *_targets(estimates),
         *behaviour.blocks(estimates, page=True),
     ]
@@ -68,7 +69,7 @@ def _digits(widths: "pd.Series[float]") -> int:
     return max(4, min(8, 1 - math.floor(math.log10(min(widths[widths > 1e-12], default=1)))))
 
 
-def _scores(scores: pd.DataFrame) -> Table:
+def _scores(scores: pd.DataFrame, labelled: bool) -> Table:
     digits, several = _digits(scores["width"]), scores["method"].nunique() > 1
     first = ~scores["model"].duplicated()
     columns = {"model": scores["model"].where(first, "")}
@@ -79,7 +80,8 @@ def _scores(scores: pd.DataFrame) -> Table:
         columns["SE"] = scores["se"].map(lambda value: number(value, digits + 2))
     if not several and scores["prompts"].nunique() > 1:
         columns["prompts"] = scores["prompts"].map("{:,}".format)
-    columns["design\neffect"] = scores["design_effect"].map(lambda value: number(value, 1)).where(first, "")
+    if labelled:
+        columns["design\neffect"] = scores["design_effect"].map(lambda v: number(v, 1)).where(first, "")
     return Table(list(columns), pd.DataFrame(columns).to_numpy().tolist(), (0, 1) if several else (0,))
 
 
@@ -159,7 +161,10 @@ def _targets(estimates: Estimates) -> list[Block]:
     blocks: list[Block] = [
         Heading("How wide under each target"),
         Table(["--target", f"{'median ' * several}width\nof robust", "choose it for a claim"], rows, (0, 2)),
-        Text(" ".join(f"{target} speaks for {MEANINGS[target]}." for target in _CHOOSE)),
+        Text(
+            " ".join(f"{target} speaks for {MEANINGS[target]}." for target in _CHOOSE)
+            + " Without cluster labels the first two are the same." * (not estimates.labelled)
+        ),
     ]
     if (estimates.scores["generations"] == estimates.scores["prompts"]).all():
         blocks.append(

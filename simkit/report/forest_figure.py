@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from simkit.report import style
+from simkit.report.names import short_names
 from simkit.report.page import Picture, number
 
 _LINES_A_FIGURE = 130
@@ -13,6 +14,7 @@ def forest_pictures(scores: pd.DataFrame, title: str, beside: str, digits: int) 
     """Long leaderboards are split over several figures, on one scale. `scores` has a column `series` for the
     legend, and the column `beside` is written at the right."""
     scores = scores.assign(
+        name=scores["model"].map(short_names(scores["model"])),
         partial=scores["prompts"] < scores["prompts"].max(),
         beside=scores[beside].map(lambda v: number(v, digits)),
     )
@@ -45,7 +47,7 @@ def _forest(scores: pd.DataFrame, title: str, beside: str, limits: tuple[float, 
                 axes.text(at, height, "  no interval", color=look["color"], size=6.5, va="center")
         for place in places[1::2]:
             axes.axhspan(place - 0.5, place + 0.5, color="#f3f3f3", linewidth=0, zorder=0)
-        names = [style.shortened(row["model"]) + " †" * row["partial"] for row in models.to_dict("records")]
+        names = [row["name"] + " †" * row["partial"] for row in models.to_dict("records")]
         axes.set_yticks(places, names, size=7.5)
         axes.set(xlim=limits, ylim=(len(models) - 0.5, -0.5), xlabel="score")
         axes.grid(axis="x")

@@ -68,7 +68,7 @@ def percent(level: float) -> str:
 def share(value: float, error: float) -> str:
     if value != value:
         return "–"
-    digits = 3 if 0 < error < 5e-5 else 2 if 0 < error < 5e-4 else 1
+    digits = 1 if not 1e-9 < error < 5e-4 else 3 if error < 5e-5 else 2
     return f"{100 * value:.{digits}f} ± {100 * error:.{digits}f}"
 
 

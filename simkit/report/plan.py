@@ -23,7 +23,8 @@ from simkit.report.page import (
 )
 
 _KINDS = {
-    "cheapest": "with clusters of any size",
+    "cheapest": "of all that your limits allow",
+    "given": "the design that was fixed",
     "formula": "what the textbook formula gives, which fell short in simulation",
     "pilot_size": "clusters as large as the pilot's",
     "pilot_clusters": "as many clusters as the pilot has",
@@ -128,7 +129,8 @@ def _designs(plan: Plan) -> list[Block]:
     }
     said = [
         f"{row['kind']}: {_KINDS[row['kind']]}{'' if pd.isna(row['reason']) else '; ' + row['reason']}."
-        for row in designs[1:].to_dict("records")
+        for row in designs.to_dict("records")
+        if len(designs) > 1
     ]
     return [
         Table(list(columns), pd.DataFrame(columns).to_numpy().tolist()),
@@ -174,7 +176,14 @@ def _figure(plan: Plan) -> Picture:
         costs = pd.concat([plan.curve["cost"], plan.designs["cost"]])
         style.log_x(axes, costs.min() / 1.3, costs.max() * 1.3)
         axes.grid()
-        style.add_legend(figure, looks)
+        simulated = {
+            "color": "#555555",
+            "marker": "o",
+            "markersize": 7,
+            "markerfacecolor": "white",
+            "linestyle": "none",
+        }
+        style.add_legend(figure, looks | {"as simulated": simulated})
         caption = (
             f"The cheapest design for each {measure}, by formula. The large open marks are the designs "
             "of the table, as simulated, with 95% Monte Carlo bars."

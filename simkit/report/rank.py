@@ -126,8 +126,9 @@ def _columns(ranking: Ranking) -> str:
         not ranking.models[["best_proved", "worst_proved"]].all(axis=None)
     )
     return (
-        "The rank intervals hold together, for the scores on "
-        f"{population(first['target'], ranking.labelled)}; {MEANINGS[first['average']]}. Best to worst is "
+        f"With {percent(first['confidence_level'])} confidence every true rank lies in its interval, for the "
+        f"scores on {population(first['target'], ranking.labelled)}; {MEANINGS[first['average']]}. "
+        "Best to worst is "
         f"the rank's range when each {unit}'s weight stays within a factor {first['max_ratio']:g} of "
         f"today's{unproved}. The shift is the least share of weight that must move between {unit}s for a "
         "model to tie with the next." + unlabelled_note(ranking.labelled)
@@ -277,7 +278,8 @@ def _explanation(ranking: Ranking) -> list[Block]:
     row, scheme = ranking.explanation.iloc[0], ranking.schemes.set_index("scheme").loc[weighting.EMBEDDED]
     test = "That cannot be tested, as the prompts' results or embeddings are all alike."
     if row["prompts"]:
-        verdict = "Yes" if row["p_value"] <= row["false_discovery_rate"] else "These data do not show it"
+        verdict = "Yes" if row["mean_correlation"] >= 0.1 else "Slightly"
+        verdict = verdict if row["p_value"] <= row["false_discovery_rate"] else "These data do not show it"
         test = (
             f"{verdict}: a prompt's agreement in results with the others has a mean correlation of "
             f"{row['mean_correlation']:.3f} with their similarity by {row['embedder']} (p "
@@ -285,9 +287,10 @@ def _explanation(ranking: Ranking) -> list[Block]:
             f"all). The link shows for {row['explained']:,} of {row['prompts']:,} prompts, at a false "
             f"discovery rate of {percent(row['false_discovery_rate'])}."
         )
+    ranks = f"ranks by up to {scheme['max_rank_shift']:.0f}" if scheme["max_rank_shift"] else "no rank moves"
     weighted = (
         f"With the {counted(row['clusters'], 'cluster')} found in the embeddings counting equally, scores "
-        f"move by up to {scheme['max_score_shift']:.3f} and ranks by up to {scheme['max_rank_shift']:.0f}."
+        f"move by up to {scheme['max_score_shift']:.3f}, and {ranks}."
     )
     return [Heading("Do prompts of like meaning have like results?"), Text(test), Text(weighted)]
 

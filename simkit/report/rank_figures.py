@@ -6,6 +6,7 @@ from matplotlib.colors import PowerNorm
 from simkit.analyses.rank import Ranking
 from simkit.data.errors import listed
 from simkit.report import style
+from simkit.report.names import short_names
 from simkit.report.page import Picture, percent
 
 _MOST_TIES = 0.15  # the share of pairs that a scheme may newly tie, and still be drawn
@@ -13,7 +14,7 @@ _COLOURED = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "
 
 
 def _names(ranking: Ranking) -> list[str]:
-    return [style.shortened(model, 40) for model in ranking.models["model"]]
+    return list(short_names(ranking.models["model"], 40).values())
 
 
 def intervals(ranking: Ranking, title: str) -> Picture:

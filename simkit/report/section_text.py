@@ -40,7 +40,7 @@ def _design(section: Section) -> str:
 
 def _results(section: Section) -> list[Block]:
     if section.kind == "scheme":
-        return [_means(section, "scheme", _SCHEME_MEASURES)]
+        return _schemes(section)
     if section.kind == "null":
         return _rejections(section)
     if section.study == "allocation":
@@ -58,6 +58,15 @@ def _results(section: Section) -> list[Block]:
     return [*blocks, Text(_verdict(section), strong=True)]
 
 
+def _schemes(section: Section) -> list[Block]:
+    tying = [name for name, own in section.by_series() if pooled(own, "tie_rate")[0] > 0.5]
+    text = (
+        f"Most pairs are tied under {listed(tying)}, so read nothing else into that. With few models, a "
+        "subset of unusual prompts soon holds every pattern of results once."
+    )
+    return [_means(section, "scheme", _SCHEME_MEASURES), *[Text(text)] * bool(tying)]
+
+
 def _allocation_verdict(section: Section) -> list[Block]:
     if not section.rows["replace"].all():
         dealt = (
@@ -66,7 +75,11 @@ def _allocation_verdict(section: Section) -> list[Block]:
         )
         return [Text(dealt, strong=True)]
     rules = section.of_intervals
-    return [Text(_verdict(rules), strong=True)] if len(rules.rows) else []
+    pulled = (rules.rows["short"] & (rules.rows["prior"] != "learned")).any()
+    cause = " A fixed prior pulls the posterior away from the truth: compare study.prior=learned." * bool(
+        pulled
+    )
+    return [Text(_verdict(rules) + cause, strong=True)] if len(rules.rows) else []
 
 
 def _cell(measure: str, value: float, error: float) -> str:
@@ -96,8 +109,9 @@ def _errors(section: Section) -> list[Block]:
 
 def _recovery(section: Section) -> list[Block]:
     text = (
-        "MAE and ELPD are on held-out generations. A gain is against one_cluster with the same priors, so it "
-        "is what the clusters add. sample_mean has no ELPD, as it can give an outcome no chance at all."
+        "MAE is the mean absolute error on held-out generations, and ELPD the log chance given to them. "
+        "A gain is against one_cluster with the same priors, so it is what the clusters add. sample_mean has "
+        "no ELPD, as it can give an outcome no chance at all."
     )
     groups = (
         ("count", "true_count_rate", "adjusted_rand"),
@@ -121,7 +135,8 @@ def _rejections(section: Section) -> list[Block]:
     header = ["scenario", "null", "statistic", "rejects\n% ± SE"][skip:]
     text = (
         "Under margins, the rate is about a test's size where models have no cluster effects of their "
-        "own, and its power elsewhere. The columns null is false whenever prompts differ in difficulty."
+        "own, and its power elsewhere. The columns null is false whenever prompts differ in difficulty. "
+        "But each test is one-sided, for rows more alike than the null, and that can make them less so."
     )
     cut = " results.csv has the other scenarios." * (len(section.rows) > 24)
     return [Table(header, [row[skip:] for row in rows], range(3 - skip)), Text(text + cut)]

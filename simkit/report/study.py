@@ -109,7 +109,9 @@ def _pictures(section: Section, findings: Findings, looks: dict[str, Any]) -> li
     figures = {
         "coverage": [Measure("coverage", "coverage", section.level), Measure("width", width)],
         "rejections": [
-            Measure("rejection_rate", "rejections of no difference", alpha),
+            Measure("rejection_rate", "rejections of no difference", alpha)
+            if section.has("false_positive_rate")
+            else Measure("power", "power to find the difference"),
             Measure("interval_score", "interval score"),
         ],
         "schemes": [

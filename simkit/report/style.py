@@ -17,7 +17,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from simkit.data.arrays import Array
-from simkit.report.page import Picture, printable
+from simkit.report.names import short_names
+from simkit.report.page import Picture
 
 # Okabe and Ito's palette, then Paul Tol's muted one. Markers differ too, so colour is never the only cue.
 _METHODS = {
@@ -105,12 +106,6 @@ def looks(series: Iterable[tuple[str, str]]) -> dict[str, Look]:
     return chosen
 
 
-def shortened(text: str, most: int = 48) -> str:
-    """Cut in the middle, since names tend to differ at their ends."""
-    text = printable(text)
-    return text if len(text) <= most else f"{text[: most // 2]}…{text[-(most // 2) + 1 :]}"
-
-
 @contextmanager
 def drawing(height: float) -> Iterator[Figure]:
     """A figure, whatever the user's own matplotlib settings."""
@@ -150,7 +145,7 @@ def log_x(axes: Axes, least: float, most: float) -> None:
 
 
 def add_legend(figure: Figure, chosen: dict[str, Look]) -> None:
-    names = [shortened(name, 60) for name in chosen]
+    names = list(short_names(chosen, 60).values())
     columns = max(1, min(len(names), 100 // (max(map(len, names)) + 9)))
     handles = [Line2D([], [], **look) for look in chosen.values()]
     figure.legend(handles, names, loc="outside lower center", ncols=columns)

@@ -13,6 +13,7 @@ from matplotlib.transforms import offset_copy
 from simkit.data.arrays import Floats
 from simkit.estimators.limits import wilson, z_quantile
 from simkit.report import style
+from simkit.report.names import short_names, shortened
 from simkit.report.page import Picture, percent
 from simkit.report.sections import Section, pooled, settings_text, short_name, value_text
 from simkit.studies.tallies import is_share
@@ -101,8 +102,9 @@ def _sweep(
                 if is_share(measure.column):  # rates compare across rows; widths get their own scale
                     axes.set_ylim(top=top)
                 _value_axis(axes, "y", measure, lowest)
-        figure.suptitle(section.title)
-        style.add_legend(figure, {series: looks[series] for series, _ in section.by_series()})
+        figure.suptitle(_title(section, measures))
+        drawn = section.rows.dropna(subset=[each.column for each in measures], how="all")
+        style.add_legend(figure, {series: looks[series] for series in drawn["series"].unique()})
         return style.picture(figure, name, caption)
 
 
@@ -128,7 +130,7 @@ def _draw_row(both: list[Axes], panel: Panel, looks: dict[str, style.Look], meas
                 if any(failed := [cell["failures"].any() for cell in cells]):
                     axes.scatter(np.compress(failed, x), value[failed], transform=shifted, **_RING)
     for axes in both:
-        axes.set_title(textwrap.fill(style.shortened(title, 150), 52), loc="left")
+        axes.set_title(textwrap.fill(shortened(title, 150), 52), loc="left")
         axes.autoscale_view(scalex=False)
     return lowest
 
@@ -136,7 +138,7 @@ def _draw_row(both: list[Axes], panel: Panel, looks: dict[str, style.Look], meas
 def _points(cells: list[pd.DataFrame], measure: str) -> tuple[Floats, Floats]:
     """The values, and the (2, points) lengths of their bars."""
     value, error = np.transpose([pooled(cell, measure) for cell in cells])
-    if measure not in ("coverage", "rejection_rate") and not measure.startswith("rejects_"):
+    if measure not in ("coverage", "rejection_rate", "power") and not measure.startswith("rejects_"):
         return value, _Z * np.nan_to_num([error, error])
     low, high = wilson(
         value, np.array([len(cell) ** 2 / (1 / cell["replications"]).sum() for cell in cells]), _Z
@@ -158,7 +160,7 @@ def _value_axis(axes: Axes, which: str, measure: Measure, lowest: float) -> None
             (axes.axhline if which == "y" else axes.axvline)(0, color="#999999", linewidth=0.8)
         top = max(top, measure.reference or 0, 1e-3)
         top = min(1.03 * top, 1.02) if is_share(measure.column) else 1.03 * top
-        axes.set(**{f"{which}label": measure.label, f"{which}lim": (bottom, top)})
+        axes.set(**{f"{which}label": measure.label, f"{which}lim": (bottom or -0.02 * top, top)})
     if is_share(measure.column):
         getattr(axes, f"{which}axis").set_major_formatter(FuncFormatter(lambda value, _: percent(value)))
 
@@ -177,10 +179,10 @@ def _x_axis(both: list[Axes], values: "pd.Series[Any]", label: str) -> tuple[dic
         best = max(scales, key=lambda name: np.diff(scales[name]).min() / np.ptp(scales[name]))
         roomy = np.diff(scales[best]).min() / np.ptp(scales[best]) > 0.45 / len(names)
         places, label = (scales[best], label + best) if roomy else (places, f"{label}, not to scale")
-    step = -(-len(names) // _MOST_TICKS)
+    step, short = -(-len(names) // _MOST_TICKS), short_names(names, 16)
     margin = (np.ptp(places) or 1) * (0.08 if numeric else 0.5 / max(len(names) - 1, 1))
     for axes in both:
-        axes.set_xticks(places[::step], [style.shortened(name, 16) for name in names[::step]])
+        axes.set_xticks(places[::step], [short[name] for name in names[::step]])
         axes.set(xlabel=label, xlim=(places[0] - margin, places[-1] + margin))
     return dict(zip(names, places.tolist(), strict=True)), bool(numeric)
 
@@ -222,6 +224,12 @@ def _one_scenario(
                     axes.scatter(values[[place]], [place], **_RING)
             _value_axis(axes, "x", measure, np.nanmin([1, *(values - bars[0])]))
             axes.tick_params(axis="x", labelsize=7)
-        style.name_rows(both[0], [style.shortened(label, 40) for label, _ in series])
-        figure.suptitle(section.title)
+        style.name_rows(both[0], list(short_names((label for label, _ in series), 40).values()))
+        figure.suptitle(_title(section, measures))
         return style.picture(figure, name, caption)
+
+
+def _title(section: Section, measures: list[Measure]) -> str:
+    if section.study in ("allocation", "clustering") and measures[0].column != "coverage":
+        return f"The {section.study} study: {section.target}, {section.average} average"
+    return section.title

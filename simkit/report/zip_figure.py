@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 
 from simkit.data.arrays import Floats
 from simkit.report import style
+from simkit.report.names import shortened
 from simkit.report.page import Picture, percent
 from simkit.report.sections import Section
 from simkit.studies.tallies import ROUNDING
@@ -28,7 +29,7 @@ def zip_picture(section: Section, samples: Sequence[Sample], looks: dict[str, st
         for axes, index, row in zip(grid, rows.index, rows.to_dict("records"), strict=False):
             limits = [np.array(samples[index][name], dtype=float) for name in ("estimate", "low", "high")]
             reach = max(reach, _draw(axes, *limits, colour=looks[row["series"]]["color"]))
-            name = textwrap.fill(style.shortened(row["series"], 72), 26)
+            name = textwrap.fill(shortened(row["series"], 72), 26)
             axes.set_title(
                 f"{name}\n{100 * row['coverage']:.1f} ± {100 * row['coverage_se']:.1f}% cover", size=8
             )
@@ -40,7 +41,7 @@ def zip_picture(section: Section, samples: Sequence[Sample], looks: dict[str, st
         for axes in grid[len(rows) :]:
             axes.remove()
         scenario = rows["scenario"].iloc[0]
-        figure.suptitle("\n".join(filter(None, [section.title, style.shortened(scenario, 110)])), size=9.5)
+        figure.suptitle("\n".join(filter(None, [section.title, shortened(scenario, 110)])), size=9.5)
         figure.supxlabel("interval minus the truth (dark: misses; pale: covers)", size=8.5)
         figure.supylabel("centile of |error| / half-width", size=8.5)
         which = f" in the scenario of median difficulty ({scenario})" if scenario else ""

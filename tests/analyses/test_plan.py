@@ -267,3 +267,14 @@ def test_a_pilot_with_few_disagreements_gets_a_cautious_design():
 def test_a_tiny_pilot_still_gets_its_answer():
     pilot = simkit.simulate("leaderboard", models=2, clusters=3, prompts=100, rng=1).outcomes
     assert 0 < simkit.plan(board_of(pilot)).designs["delta"][0] < 0.6
+
+
+def test_a_cautious_score_varies_no_more_than_a_score_can():
+    found = Pilot.of([simkit.Outcomes([0, 4, 1, 3, 4, 0, 2, 0] * 6, 4)], True)
+    assert found.cautious.of_prompt(1) <= max(found.variances.of_prompt(1), 0.25)
+
+
+def test_with_free_clusters_the_answer_is_the_cheaper_way_to_keep_the_pilot():
+    pilot = simkit.simulate("leaderboard", models=2, clusters=14, prompts=800, interaction_sd=0.05, rng=0)
+    costs = simkit.plan(board_of(pilot.outcomes), delta=0.05).designs.set_index("kind")["cost"]
+    assert costs.index[0] == "pilot_clusters" and costs["pilot_clusters"] < costs["pilot_size"]

@@ -251,10 +251,17 @@ def test_compare_calls_a_plain_function_for_each_pair_and_checks_its_p_value():
 def test_with_many_pairs_the_terminal_shows_each_model_against_the_next(cli):
     save({f"m{k}": right(10 * k, 100) for k in range(1, 8)})
     out = cli("compare", "r.csv").out
-    assert [line.split()[:2] for line in out.splitlines() if line.startswith("m")] == [
-        [f"m{k}", "0.1000"] for k in range(7, 1, -1)
-    ]
-    assert "the last is m1" in out
+    *rows, last = (line.split() for line in out.splitlines() if line[:1] == "m" and line[1].isdigit())
+    assert [row[:2] for row in rows] == [[f"m{k}", "0.1000"] for k in range(7, 1, -1)]
+    assert [row[-1] for row in rows] == list("654321") and last == ["m1", "0"]
+
+
+def test_a_cluster_that_loses_most_of_its_prompts_is_named():
+    trials = np.ones((2, 100), dtype=int)
+    trials[1, 2:10] = 0
+    board = board_of(simkit.Outcomes(trials * (np.arange(100) % 2), trials, np.arange(100) // 10))
+    notes = " ".join(simkit.rank(board, **QUICK).notes)
+    assert f"{board.clusters[0]} keeps only 2 of its 10 prompts" in notes
 
 
 def test_a_plain_function_keeps_its_se_and_needs_a_p_value():

@@ -135,8 +135,7 @@ def test_robust_for_these_prompts_uses_the_variance_between_generations():
     assert ci.se == pytest.approx(np.sqrt(np.sum(stats.sem(generations, axis=1) ** 2)) / 12)
 
 
-@pytest.mark.parametrize("target", ["new_prompts", "these_prompts"])
 @pytest.mark.parametrize("k", [0, 15, 20])
-def test_robust_is_wilson_where_only_the_binomial_bound_is_known(target, k):
-    ci = simkit.interval(simkit.Outcomes(np.arange(20) < k), target=target)
+def test_robust_is_wilson_where_only_the_binomial_bound_is_known(k):
+    ci = simkit.interval(simkit.Outcomes(np.arange(20) < k), target="these_prompts")
     np.testing.assert_allclose(limits(ci), stats.binomtest(k, 20).proportion_ci(method="wilson"), atol=1e-12)

@@ -63,3 +63,10 @@ def test_robust_wide_covers_at_an_icc_that_is_too_high_for_robust():
     draw = simkit.simulate("two_point", clusters=30, mean=0.95, icc=0.6, replications=R, rng=0)
     assert covered(simkit.interval(draw.outcomes), 0.95) < 0.9
     assert covered(simkit.interval(draw.outcomes, "robust_wide"), 0.95) > 0.95 - allowance(0.95, R)
+
+
+@pytest.mark.parametrize("method", ["robust", "robust_wide"])
+def test_without_labels_new_prompts_are_new_clusters(method):
+    data = simkit.Outcomes(np.random.default_rng(0).integers(5, size=(3, 50)), 4)
+    prompts, clusters = (simkit.interval(data, method, target=t) for t in ("new_prompts", "new_clusters"))
+    np.testing.assert_array_equal([prompts.low, prompts.high], [clusters.low, clusters.high])

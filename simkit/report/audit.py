@@ -196,7 +196,9 @@ def _methods(model: _Model) -> list[Block]:
         for row, other in zip(model.methods.to_dict("records"), others, strict=True)
     ]
     header = ["method", "verdict", "coverage\n% ± SE", "worst\n% ± SE", "mean\nwidth", "on your\ndata"]
-    return [Table(header, rows, (0, 1)), *[Text("* Built for another target.")] * any(others)]
+    near = "Nearly is within two Monte Carlo SEs of qualifying." * any(row[1] == "nearly" for row in rows)
+    key = f"{'* Built for another target.' * any(others)} {near}".strip()
+    return [Table(header, rows, (0, 1)), *[Text(key)] * bool(key)]
 
 
 def _design(model: _Model) -> str:

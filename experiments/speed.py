@@ -113,7 +113,7 @@ def against_statsmodels() -> Iterator[Row]:
     for name, wrap in inputs.items():
         times = best_times(lambda wrap=wrap: simkit.interval(wrap(), "cr1"), loop, repeats=9)
         ours, theirs = np.divide(times, [many, few])
-        detail = f"{1e6 * ours:.2f} against {1e6 * theirs:.0f} µs a benchmark"
+        detail = f"{1e6 * theirs:.0f} against {1e6 * ours:.2f} µs a benchmark"
         yield Row(f"statsmodels' clustered OLS / cr1 on {name}", theirs / ours, 200, 1000, True, detail)
 
 
@@ -142,7 +142,7 @@ def against_importance_sampling() -> Iterator[Row]:
 
     times = best_times(cold(equal), cold(unequal), cold(repeated), sampled)
     ours, *others, theirs = np.divide(times, [many, many, many, few])
-    detail = f"{1e6 * ours:.0f} against {1e6 * theirs:,.0f} µs a benchmark"
+    detail = f"{1e6 * theirs:,.0f} against {1e6 * ours:.0f} µs a benchmark"
     yield Row("importance sampling / hierarchical", theirs / ours, 200, 1000, True, detail)
     for name, cost in zip(("unequal sizes", "5 generations"), others, strict=True):
         yield Row(
@@ -186,10 +186,12 @@ def memory() -> Iterator[Row]:
 
 def two_workers() -> Iterator[Row]:
     """One worker is the plain run, with no launcher to pay for."""
-    stress = "run", "experiment=stress", "methods=[robust]", "replications=2000"
-    parallel = command(*stress, "hydra/launcher=joblib", "hydra.launcher.n_jobs=2")
-    one, two = best_times(command(*stress), parallel, repeats=2)
-    yield Row("stress grid on 1 worker / on 2", one / two, 1.5, 1.9, True, f"{one:.1f} against {two:.1f} s")
+    for replications, repeats, bars in ((2000, 2, (1.5, 1.9)), (10_000, 1, (None, None))):
+        stress = "run", "experiment=stress", "methods=[robust]", f"replications={replications}"
+        parallel = command(*stress, "hydra/launcher=joblib", "hydra.launcher.n_jobs=2")
+        one, two = best_times(command(*stress), parallel, repeats=repeats)
+        what = f"stress grid of {replications:,} replications on 1 worker / on 2"
+        yield Row(what, one / two, *bars, True, f"{one:.1f} against {two:.1f} s")
 
 
 def leaderboard() -> simkit.Outcomes:
@@ -257,7 +259,7 @@ def exact_posterior() -> Iterator[Row]:
         return BhmEsc("paper").fit(tree, data).posterior.chances
 
     ours, theirs = best_times(exact, sampled)
-    detail = f"{1e3 * ours:.2f} against {1e3 * theirs:.0f} ms"
+    detail = f"{1e3 * theirs:.0f} against {1e3 * ours:.2f} ms"
     yield Row("importance sampling / exact p(S|data)", theirs / ours, 100, None, True, detail)
 
 
@@ -299,7 +301,7 @@ def greedy_steps() -> Iterator[Row]:
         lambda: run_rule("greedy", Plan(threshold, (0.5, 0.5)), source, [steps], rng), loop, repeats=3
     )
     ours, theirs = np.divide(times, [runs * steps, few])
-    detail = f"{1e6 * ours:.2f} against {1e6 * theirs:.0f} µs a step"
+    detail = f"{1e6 * theirs:.0f} against {1e6 * ours:.2f} µs a step"
     yield Row("a loop with scipy.stats.beta / batched greedy", theirs / ours, 100, None, True, detail)
 
 

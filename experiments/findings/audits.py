@@ -22,6 +22,7 @@ SIMULATED = {
     "two_point": {"simulator": "two_point", "icc": 0.3},
 }
 PILOTS = {"mmlu_pro": 8, "simulated": 200}  # for each model; for each population
+TRUE_DRAWS = {"mmlu_pro": 2000, "simulated": 20_000}
 REPLICATIONS = 500
 
 
@@ -31,47 +32,53 @@ def _board(data: simkit.Outcomes) -> simkit.Leaderboard:
     return simkit.Leaderboard(data, models, prompts, clusters, (0,) * len(models))
 
 
-def _audited(settings: dict[str, Any], pilots: int, seed: int) -> pd.DataFrame:
+def _audited(settings: dict[str, Any], kind: str, seed: int) -> pd.DataFrame:
     """A row for each pilot. The true coverage comes from other draws."""
-    rng = np.random.default_rng(seed)
-    many = simkit.simulate(**settings, clusters=20, replications=2000, rng=rng)
+    rng = np.random.default_rng([1, seed])
+    many = simkit.simulate(**settings, clusters=20, replications=TRUE_DRAWS[kind], rng=rng)
     truth, rows = many.truth.value(), []
     intervals = {name: simkit.interval(many.outcomes, name) for name in PREDICTED}
     true = {name: np.mean((ci.low <= truth) & (truth <= ci.high)) for name, ci in intervals.items()}
-    for _ in range(pilots):
+    for _ in range(PILOTS[kind]):
         pilot = simkit.simulate(**settings, clusters=20, rng=rng).outcomes
         table = simkit.audit(_board(pilot[None]), CANDIDATES, replications=REPLICATIONS, rng=rng).audit
-        predicted, chosen = table.set_index("method")["coverage"], table[table["recommended"]]
+        table = table.assign(held=(table["low"] <= truth) & (truth <= table["high"])).set_index("method")
+        predicted, chosen = table["coverage"], table[table["recommended"]]
         errors = {(name, "error"): abs(predicted[name] - true[name]) for name in PREDICTED}
-        held = ((chosen["low"] <= truth) & (truth <= chosen["high"])).mean()
         rows.append(
             errors
             | {(name, "predicted"): predicted[name] for name in PREDICTED}
             | {(name, "true"): true[name] for name in PREDICTED}
-            | {(name, "recommended"): name in set(chosen["method"]) for name in CANDIDATES}
-            | {("all", "error"): np.mean(list(errors.values())), ("all", "coverage"): held}
-            | {("all", "none"): chosen.empty}
+            | {(name, "recommended"): name in chosen.index for name in CANDIDATES}
+            | {("all", "error"): np.mean(list(errors.values())), ("all", "coverage"): chosen["held"].mean()}
+            | {("all", "none"): chosen.empty, ("robust", "coverage"): table["held"]["robust"]}
         )
     return pd.DataFrame(rows)
 
 
-def _means(name: str, pilots: pd.DataFrame) -> Iterator[Row]:
+def _means(name: str, pilots: pd.DataFrame, true_draws: int) -> Iterator[Row]:
+    """Pilots share the noise of the true coverage, so its SE is added to that of their mean error."""
+    true = pd.DataFrame({method: pilots[method, "true"] for method in PREDICTED})
+    noise = ((true * (1 - true)).mean() / true_draws) ** 0.5
+    noise["all"] = noise.mean()
     yield name, "all", "pilots", len(pilots), np.nan
     for (method, measure), values in pilots.items():
-        row = mean_row(name, method, measure, values.dropna().astype(float))
-        yield (*row[:4], np.nan) if measure == "true" else row
+        *row, error = mean_row(name, method, measure, values.dropna().astype(float))
+        if measure in ("true", "error"):
+            error = np.hypot(error * (measure == "error"), noise[method])
+        yield *row, error
 
 
 def real(folder: Path) -> Iterator[Row]:
     pilots = [
-        _audited(sources(folder) | {"simulator": "resample", "model": model}, PILOTS["mmlu_pro"], seed)
+        _audited(sources(folder) | {"simulator": "resample", "model": model}, "mmlu_pro", seed)
         for seed, model in enumerate(complete_models(folder))
     ]
-    return _means("mmlu_pro", pd.concat(pilots))
+    return _means("mmlu_pro", pd.concat(pilots), TRUE_DRAWS["mmlu_pro"] * len(pilots))
 
 
 def simulated(name: str) -> Iterator[Row]:
-    return _means(name, _audited(SIMULATED[name], PILOTS["simulated"], 0))
+    return _means(name, _audited(SIMULATED[name], "simulated", 0), TRUE_DRAWS["simulated"])
 
 
 # The leaderboard simulator's settings, and what the plan holds fixed.

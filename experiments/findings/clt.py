@@ -14,7 +14,7 @@ from simkit.report import style
 from simkit.report.page import Picture
 
 ICCS, SIZES = (0, 0.01, 0.03, 0.1, 0.3), (2, 10, 50)
-COUNTS = (5, 10, 20, 50, 100, 200, 500)
+COUNTS = (5, 10, 20, 30, 50, 100, 200, 500)
 CLUSTERED = ["cr0", "cr1", "cr2", "korn_graubard", "robust"]
 POPULATIONS = {
     "equal clusters": {"mean": 0.7},
@@ -68,7 +68,8 @@ def real(name: str, file: str, cluster: str | None, folder: Path) -> Iterator[Ro
     scores = simkit.estimate(
         simkit.read(folder / file, prompts=prompts, cluster=cluster), ["clt", "cr0"]
     ).scores
-    errors = scores.pivot(index="model", columns="method", values="se")
+    complete = scores[scores["prompts"] == scores["prompts"].max()]
+    errors = complete.pivot(index="model", columns="method", values="se")
     ratios = errors["cr0"] / errors["clt"]
     values = {"models": len(ratios), "least": ratios.min(), "median": ratios.median(), "most": ratios.max()}
     return ((name, "cr0 / clt", key, value, np.nan) for key, value in values.items())

@@ -20,17 +20,14 @@ from simkit.estimators.embedded import BhmEsc
 from simkit.report import style
 from simkit.report.page import Picture
 
-BASELINES = ["one_cluster", "sample_mean", "true_labels", "own_clusters"]
+BASELINES = ["one_cluster", "true_labels"]
 PAPER = {"name": "bhm_esc", "preset": "paper"}
 MEASURES = [
     "coverage",
     "width",
     "count",
     "true_count_rate",
-    "adjusted_rand",
     "theta_mae",
-    "mae",
-    "elpd",
     "elpd_gain",
 ]
 EMBEDDINGS = {
@@ -85,7 +82,7 @@ def priors(design: str) -> Iterator[Row]:
     results = simkit.run_study(
         "clustering", settings={"icc": 0.3} | OTHER_DESIGNS[design], methods=methods, replications=150
     )
-    return study_rows(design, results, ["coverage", "width", "elpd"])
+    return study_rows(design, results, ["coverage", "width"])
 
 
 def found_labels(name: str, replications: int, own: dict[str, Any]) -> Iterator[Row]:
@@ -144,13 +141,12 @@ def cruxeval(which: str, folder: Path) -> Iterator[Row]:
         }
     else:
         runs = {f"bhm_esc, {which}": (Tree.growing(_units(board, which), "average"), None)}
-    _, alone_errors, alone_logs = scored(BhmEsc(), labelled, 1)
+    alone_logs = scored(BhmEsc(), labelled, 1)[2]
     for name, (tree, count) in runs.items():
         for preset in ("default", "paper"):
             median, errors, logs = scored(BhmEsc(preset), tree, count)
             for measure, value in (("count", median), ("mae", errors.mean()), ("elpd", logs.sum())):
                 yield preset, name, measure, value, np.nan
-            yield mean_row(preset, name, "mae_gain", np.bincount(functions, alone_errors - errors) / 2)
             yield mean_row(preset, name, "elpd_gain", 800 * np.bincount(functions, logs - alone_logs))
 
 

@@ -52,15 +52,8 @@ REFUSALS = {
     "50 at 1 and 50 at 0.75, 2,000 by greedy": ("greedy", 2000, [SURE, 0.75], [50, 50]),
 }
 BUDGETS = [500, 1000, 2000, 3000, 5000, 7000, 10_000]
-MEASURES = [
-    "true_count_probability",
-    "coverage",
-    "rmse",
-    "bias",
-    "generations_saved",
-    "generations_saved_by_error",
-    "observed_bias",
-]
+TABULATED = (3000, 5000, 10_000)
+COMPARED = ["round_robin", "greedy"]
 
 
 def _covered(name: str, successes: Any, trials: Any, truth: Any) -> Iterator[Row]:
@@ -101,11 +94,6 @@ def refusals(name: str) -> Iterator[Row]:
     return _covered(name, *states[budget], truth)
 
 
-def _by_budget(name: str, results: pd.DataFrame) -> Iterator[Row]:
-    for budget, rows in results.groupby("budget"):
-        yield from study_rows(f"{name}, {budget}", rows, MEASURES)
-
-
 def rules(scenario: str) -> Iterator[Row]:
     settings = {"sizes": [5, 45, 50], "thetas": SCENARIOS[scenario]}
     replications = 250 if scenario.startswith("all") else 500
@@ -116,7 +104,12 @@ def rules(scenario: str) -> Iterator[Row]:
         study_settings={"budgets": BUDGETS},
         replications=replications,
     )
-    return _by_budget(scenario, results)
+    for budget, rows in results.groupby("budget"):
+        measures = ["true_count_probability"] + ["coverage", "generations_saved"] * (budget in TABULATED)
+        name, decoded = f"{scenario}, {budget}", rows["method"] == "greedy_decoding"
+        yield from study_rows(name, rows[~decoded], measures)
+        if name == "50 at 0.75, 5000":
+            yield from study_rows(name, rows, ["bias", "observed_bias"])
 
 
 def judge() -> Iterator[Row]:
@@ -132,10 +125,10 @@ def judge() -> Iterator[Row]:
             "allocation",
             settings=settings | errors,
             study_settings=study,
-            methods=["round_robin", "greedy", "greedy_decoding"],
+            methods=COMPARED,
             replications=500,
         )
-        yield from study_rows(name, results, MEASURES)
+        yield from study_rows(name, results, ["bias", "coverage"])
 
 
 def replay(model: str, folder: Path) -> Iterator[Row]:
@@ -146,14 +139,20 @@ def replay(model: str, folder: Path) -> Iterator[Row]:
             study = {
                 "threshold": threshold,
                 "prior": prior,
-                "budgets": [4800, 8000],
+                "budgets": [8000],
                 "batch": 400,
                 "replace": False,
             }
             results = simkit.run_study(
-                "allocation", simulator="recorded", settings=settings, study_settings=study, replications=120
+                "allocation",
+                simulator="recorded",
+                settings=settings,
+                study_settings=study,
+                methods=COMPARED,
+                replications=120,
             )
-            yield from _by_budget(f"{model}, {aim}, {prior_text(prior)}", results)
+            measures = ["rmse", "generations_saved", "generations_saved_by_error"]
+            yield from study_rows(f"{model}, {aim}, {prior_text(prior)}", results, measures)
 
 
 def tau_bench(folder: Path) -> Iterator[Row]:

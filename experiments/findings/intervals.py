@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 import simkit
-from experiments.findings.parts import Part, Row, complete_models, sources, study_rows
+from experiments.findings.parts import Part, Row, complete_models, mean_row, sources, study_rows
 from simkit.analyses.auditor import least_coverage
 from simkit.report import style
 from simkit.report.page import Picture
@@ -35,7 +35,7 @@ METHODS = [
     "robust_wide",
 ]
 AVERAGES = ["micro", "macro"]
-QUANTILES = {"worst": 0, "q10": 0.1, "q25": 0.25, "median": 0.5, "q75": 0.75}
+QUANTILES = {"worst": 0, "q25": 0.25, "median": 0.5, "q75": 0.75}
 # A simulator, and then a value for each setting of STRESS.
 FOR_INSPECT = {
     "30 equal clusters, mean 0.8, icc 0.1": ("beta", 30, 0.8, 0.1, 0),
@@ -44,6 +44,7 @@ FOR_INSPECT = {
     "10 equal clusters, mean 0.99, icc 0.1": ("beta", 10, 0.99, 0.1, 0),
     "30 equal clusters, 7% of which always fail": ("two_point", 30, 0.8, 0.3, 0),
 }
+FOR_PRIORS = FOR_INSPECT | {"100 equal clusters, mean 0.99, icc 0.01": ("beta", 100, 0.99, 0.01, 0)}
 FAILURES: dict[str, dict[str, Any]] = {
     "4 clusters, mean 0.8, icc 0.5": {"simulator": "logit_normal", "clusters": 4, "prompts": 40, "icc": 0.5},
     "50 clusters, mean 0.95; 2.6% always fail": {
@@ -168,9 +169,8 @@ def held_out(family: str) -> Iterator[Row]:
         words = [simulator, *(f"{key} {_short(value)}" for key, value in settings.items() if value)]
         tables.append(table.assign(simulator=", ".join(words), **{"simulator.number": number}))
     results = pd.concat(tables)
-    yield from _over_scenarios(
-        family, results, others[-1], least_coverage(asked.get("confidence_level", 0.95))
-    )
+    rows = _over_scenarios(family, results, others[-1], least_coverage(asked.get("confidence_level", 0.95)))
+    yield from (row for row in rows if row[2] in ("holding", "worst", "width"))
     worst = results.query("method == 'robust' and measure == 'coverage'").nsmallest(1, "value").iloc[0]
     yield family, f"{worst['simulator']}, {worst['average']}", "where", worst["value"], worst["mcse"]
 
@@ -184,6 +184,24 @@ def failures() -> Iterator[Row]:
         settings, methods = dict(given), ["robust", "robust_wide", "korn_graubard", "cr2"]
         simulator = settings.pop("simulator", "beta")
         results = simkit.run_study(simulator=simulator, settings=settings, methods=methods, replications=4000)
+        yield from study_rows(name, results, ["coverage"])
+
+
+def rare_gaps() -> Iterator[Row]:
+    """20 clusters of 30 prompts at 0.8. In a tenth of all clusters the second model drops to 0.2."""
+    rng, clusters = np.random.default_rng(0), np.repeat(np.arange(20), 30)
+    thetas = 0.8, np.where(rng.random((4000, 20)) < 0.1, 0.2, 0.8)[:, clusters]
+    ci = simkit.difference(*(simkit.Outcomes(rng.random((4000, 600)) < each, 1, clusters) for each in thetas))
+    yield mean_row("rare gaps", "robust", "coverage", (ci.low <= 0.06) & (ci.high >= 0.06))
+
+
+def priors() -> Iterator[Row]:
+    """`hierarchical` with its default priors, and with those of Bowyer et al."""
+    theirs = {"name": "hierarchical", "mean_prior": (1, 1), "concentration_prior": (1, 1)}
+    methods = {"hierarchical": "hierarchical", "Bowyer's priors": theirs, "robust": "robust"}
+    for name, (simulator, *values) in FOR_PRIORS.items():
+        settings = dict(zip(STRESS, values, strict=True))
+        results = simkit.run_study(simulator=simulator, settings=settings, methods=methods)
         yield from study_rows(name, results, ["coverage"])
 
 
@@ -268,6 +286,8 @@ PARTS = [
     *(Part("mmlu_pro", partial(mmlu_pro, clusters), "mmlu_pro") for clusters in (20, 8)),
     *(Part("inspect", partial(inspect, name)) for name in FOR_INSPECT),
     Part("failures", failures),
+    Part("rare_gaps", rare_gaps),
+    Part("priors", priors),
     *(Part("plenty", partial(plenty, simulator)) for simulator in SHAPES),
     *(Part("held_out", partial(held_out, family)) for family in FAMILIES),
 ]

@@ -10,6 +10,7 @@ import pandas as pd
 import simkit
 from experiments.findings.parts import Part, Row
 from simkit.report import style
+from simkit.report.names import short_names
 from simkit.report.page import Picture
 
 # Each one's file, and what is dropped where results are missing.
@@ -79,7 +80,7 @@ def figure(table: pd.DataFrame) -> Picture:
             axes.hlines(places, models["rank_low"] - 0.3, models["rank_high"] + 0.3, **interval)
             axes.hlines(places, models["best_rank"], models["worst_rank"], **reach)
             axes.plot(models["rank"], places, **today)
-            style.name_rows(axes, [style.shortened(each, 32) for each in models.index])
+            style.name_rows(axes, list(short_names(models.index, 32).values()))
             style.rank_ticks(axes.xaxis, int(models.max(axis=None)))
             count = own[own["measure"] == "models"]["value"].item()
             axes.set_title(f"{name}: the first {len(models)} of {count:.0f} models", loc="left")

@@ -11,6 +11,7 @@ import pandas as pd
 from experiments import speed
 from experiments.findings.parts import Part, Row
 from simkit.report import style
+from simkit.report.names import shortened
 from simkit.report.page import Picture
 
 
@@ -39,12 +40,12 @@ PARTS = [
 
 def figure(table: pd.DataFrame) -> Picture:
     rows = table.pivot_table("value", "scenario", "measure", sort=False).dropna(subset="value")
-    margins = (rows["most must"] / rows["value"]).fillna(rows["value"] / rows["least must"])
+    margins = (rows["most must"] / rows["value"]).fillna(rows["value"] / rows["least must"]).dropna()
     with style.drawing(style.height_for(margins, 1.0)) as drawn:
         axes = drawn.subplots()
         colours = np.where(margins >= 1, "#0072B2", "#D55E00")
         axes.barh(range(len(margins)), margins - 1, 0.6, left=1, color=colours)
-        style.name_rows(axes, [style.shortened(each, 80) for each in margins.index])
+        style.name_rows(axes, [shortened(each, 80) for each in margins.index])
         style.log_x(axes, min(margins.min() / 1.2, 0.5), margins.max() * 1.2)
         axes.axvline(1, color="#555555", linewidth=0.8)
         axes.set_xlabel("times better than the requirement")

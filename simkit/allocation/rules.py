@@ -68,7 +68,7 @@ class Allocator:
 
     def _shapes(self, cells: Any) -> tuple[Floats, Floats]:
         successes = self.successes[cells]
-        return self._a[cells[0]] + successes, self._b[cells[0]] + self.trials[cells] - successes
+        return self._a[cells[0]] + successes, self._b[cells[0]] + (self.trials[cells] - successes)
 
     def _refresh(self, cells: Any) -> None:
         self._priorities[cells] = self._priority(cells, None)
@@ -89,7 +89,8 @@ class Allocator:
         """The log of Thompson's gain over greedy's. A gain that is not positive counts as all but none."""
         if self._rule != "thompson":
             return np.zeros(self.trials.shape)
-        chances = rng.beta(self._a[:, None] + self.successes, self._b[:, None] + self.trials - self.successes)
+        failures = self.trials - self.successes
+        chances = rng.beta(self._a[:, None] + self.successes, self._b[:, None] + failures)
         return np.asarray(
             np.log(np.maximum(self._ends[0] + chances * (self._ends[1] - self._ends[0]), 1e-300))
         )

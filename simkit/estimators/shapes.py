@@ -82,7 +82,8 @@ def _log_posterior(points: Floats, kinds: Floats, repeats: Floats) -> Floats:
     mean, icc, owed = (each[:, None] for each in _parameters(points))
     usual, near = mean + owed * (1 - mean), kinds[0] * kinds[1]
     a, b = usual * (1 / icc - 1), (1 - owed) * (1 - mean) * (1 / icc - 1)
-    logs = special.betaln(a + near, b + kinds[1] - near) - special.betaln(a, b) + np.log(mean / usual)
+    far = kinds[1] - near  # before it meets b, which can be too small to survive a sum with the trials
+    logs = special.betaln(a + near, b + far) - special.betaln(a, b) + np.log(mean / usual)
     logs[:, near == 0] = np.logaddexp(logs[:, near == 0], np.log(owed * (1 - mean) / usual + 1e-300))
     first, second = _PRIORS[: points.shape[1]].T
     priors = first * special.log_expit(points) + second * special.log_expit(-points)

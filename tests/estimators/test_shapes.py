@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from simkit.estimators.shapes import fit_shape
+from simkit.estimators.shapes import _log_posterior, fit_shape
 
 SUCCESSES, SIZES = np.array([0, 0, 15, 17, 12, 19, 8, 30]), np.array([20, 5, 20, 20, 15, 25, 10, 40])
 
@@ -34,3 +34,15 @@ def test_it_follows_a_narrow_posterior():
     assert found.quantile("icc", 0.0001) - 0.005 < 0.2 < found.quantile("icc", 0.9999) + 0.005
     assert found.quantile("icc", 0.95) - found.quantile("icc", 0.05) < 0.012
     assert 1 / np.square(found.weights).sum() > 300
+
+
+@pytest.mark.parametrize("mean, icc, owed", [(17, 17, 2), (17, 14, 10), (0, 0, 0)])
+def test_a_whole_cluster_keeps_its_chance_where_beta_is_tiny(mean, icc, owed):
+    point = np.array([[mean, icc, owed]], dtype=float)
+    kinds = np.array([[1.0], [20.0]])
+    found = _log_posterior(point, kinds, np.ones(1)) - _log_posterior(point, kinds, np.zeros(1))
+
+    mean, icc, owed = special.expit(point[0])
+    usual, total, steps = mean + owed * (1 - mean), 1 / icc - 1, np.arange(20)
+    chance = mean / usual * np.prod((usual * total + steps) / (total + steps))
+    assert found == pytest.approx(np.log(chance), abs=1e-6)

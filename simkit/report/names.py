@@ -1,6 +1,5 @@
 """Long names, cut to fit a figure or a terminal."""
 
-import os
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -17,7 +16,7 @@ def short_names(names: Iterable[str], most: int = 48) -> dict[str, str]:
     """Each name's short form, in their order. No two are the same."""
     short = {name: shortened(name, most) for name in names}
     for group in _clashes(short):
-        start = len(os.path.commonprefix([printable(name) for name in group]))  # noqa: RUF071
+        start = _shared_length([printable(name) for name in group])
         short |= {name: _around(printable(name), start, most) for name in group}
     for group in _clashes(short):
         short |= {name: f"{short[name][: most - 4]}…#{place}" for place, name in enumerate(group, 1)}
@@ -29,6 +28,11 @@ def _clashes(short: dict[str, str]) -> list[list[str]]:
     for name, text in short.items():
         groups[text].append(name)
     return [group for group in groups.values() if len(group) > 1]
+
+
+def _shared_length(texts: list[str]) -> int:
+    differing = (at for at, letters in enumerate(zip(*texts, strict=False)) if len(set(letters)) > 1)
+    return next(differing, min(map(len, texts)))
 
 
 def _around(text: str, start: int, most: int) -> str:

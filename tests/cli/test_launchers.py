@@ -46,9 +46,16 @@ def run(cli, no_figures):
     def start(*words, **environment):
         command = [sys.executable, "-m", "simkit", "run", *SWEEP, "out=out (é)", *words]
         environment = os.environ | {"OPENBLAS_NUM_THREADS": "2"} | environment
-        return subprocess.run(command, capture_output=True, text=True, env=environment, timeout=200)
+        return subprocess.run(
+            command, capture_output=True, text=True, env=environment, timeout=200, preexec_fn=heed_ctrl_c
+        )
 
     return start
+
+
+def heed_ctrl_c():
+    """Tests that a shell started in the background inherit an ignored SIGINT."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def assert_same_as_straight():

@@ -1,6 +1,7 @@
 """Phrases that the reports of several commands share."""
 
 from collections.abc import Iterable
+from functools import partial
 
 import pandas as pd
 
@@ -35,6 +36,6 @@ def decimals(values: Iterable[float], digits: int = 3) -> list[str]:
     return [number(value, digits) for value in values]
 
 
-def intervals(table: pd.DataFrame, centre: str = "estimate") -> list[str]:
+def intervals(table: pd.DataFrame, centre: str = "estimate", digits: int = 3) -> list[str]:
     """Format each row's `centre` with its limits, from the columns low and high."""
-    return list(map(with_limits, table[centre], table["low"], table["high"]))
+    return list(map(partial(with_limits, digits=digits), table[centre], table["low"], table["high"]))

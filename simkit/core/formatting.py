@@ -15,9 +15,9 @@ def number(value: float, digits: int = 3) -> str:
     return "–" if value != value else f"{value:.{digits}f}"
 
 
-def with_limits(value: float, low: float, high: float) -> str:
+def with_limits(value: float, low: float, high: float, digits: int = 3) -> str:
     """Format an estimate as "0.500 [0.400,0.600]", leaving out limits that are NaN."""
-    return number(value) + ("" if low != low else f" [{low:.3f},{high:.3f}]")
+    return number(value, digits) + ("" if low != low else f" [{low:.{digits}f},{high:.{digits}f}]")
 
 
 def percent(level: float) -> str:

@@ -12,6 +12,8 @@ from simkit.core.errors import InputError
 class Layout:
     """An assignment of prompts to clusters, which are numbered 0 to `count` - 1 and may be empty.
 
+    It serves any other grouping of prompts too, such as by benchmark or by a crossed factor.
+
     `codes` has the shape (prompts,) when all benchmarks share it, and otherwise (..., prompts).
     """
 
@@ -38,6 +40,31 @@ class Layout:
         rows = codes.reshape(-1, codes.shape[-1])
         shared = len(rows) > 0 and (rows == rows[0]).all()
         return Layout.from_labels(_number_labels(rows[0] if shared else codes))
+
+    def take_quickly(self, prompts: Array) -> "Layout":
+        """Keep the prompts at these positions, as `take` does, but perhaps with numbers that none has."""
+        if self.codes.ndim == 1 or not self.codes.size:
+            return self.take(prompts)
+        codes = self.codes.take(prompts, axis=-1)
+        codes -= codes.min()
+        return Layout(codes, int(codes.max()) + 1)
+
+    @staticmethod
+    def joint(*layouts: "Layout") -> "Layout":
+        """Group the prompts that are together in every one of these layouts."""
+        joined = layouts[0]
+        for other in layouts[1:]:
+            joined = Layout.from_labels(joined.codes * other.count + other.codes)
+        return joined
+
+    def occurrences(self) -> "Layout":
+        """Group the first prompts of all clusters, then the second prompts, and so on."""
+        order = np.argsort(self.codes, axis=-1, kind="stable")
+        places = np.arange(order.shape[-1])
+        opens = np.diff(np.take_along_axis(self.codes, order, axis=-1), axis=-1, prepend=-1) != 0
+        ranks = np.empty_like(order)
+        np.put_along_axis(ranks, order, places - np.maximum.accumulate(places * opens, axis=-1), axis=-1)
+        return Layout.from_labels(ranks)
 
     def broadcast_to(self, shape: tuple[int, ...]) -> "Layout":
         """Fit the layout to a batch of this shape. One that all benchmarks share fits any."""
@@ -134,7 +161,7 @@ def _number_labels(labels: Array) -> Array:
     try:
         codes = [seen.setdefault(label, len(seen)) for label in labels.ravel()]
     except TypeError:
-        raise InputError("clusters holds lists: give one label for each prompt") from None
+        raise InputError("the labels hold lists: give one label for each prompt") from None
     return np.reshape(codes, labels.shape)
 
 

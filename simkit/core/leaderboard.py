@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from simkit.core.errors import InputError, check_choice, counted
 from simkit.core.outcomes import Outcomes
+from simkit.core.units import UNIT_BOUNDS, Units
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,6 +54,13 @@ class Leaderboard:
         The `ids` and `texts` of every listed prompt, with or without a result.
     fractional : frozenset of str, optional
         The models that had a row with a score strictly between 0 and 1, which summing rows can hide.
+    crossed, benchmarks : tuple of str, optional
+        The names of the crossed factor's values and of the benchmarks, which the numbers in `outcomes` index.
+    crossed_prompts : tuple of str, optional
+        With a crossed factor, each column is a cell, and these are the ids of the cells' prompts, which
+        `outcomes.prompts` indexes.
+    lower_is_better : bool, default False
+        Whether the best model is the one with the lowest score.
 
     Examples
     --------
@@ -69,6 +78,18 @@ class Leaderboard:
     notes: tuple[str, ...] = ()
     prompts: PromptList | None = None
     fractional: frozenset[str] = frozenset()
+    crossed: tuple[str, ...] | None = None
+    benchmarks: tuple[str, ...] | None = None
+    crossed_prompts: tuple[str, ...] | None = None
+    lower_is_better: bool = False
+
+    @cached_property
+    def units(self) -> Units:
+        """The scores' range and direction, and the decimals that they are shown with."""
+        data = self.outcomes
+        if data.bounds == UNIT_BOUNDS:
+            return Units(lower_is_better=self.lower_is_better)
+        return Units.of(data.scores[data.trials > 0], data.bounds, self.lower_is_better)
 
     def position(self, model: str) -> int:
         """Find a model's row in `outcomes`.

@@ -1,20 +1,34 @@
-"""The one data shape: successes, trials and clusters of shape (..., prompts)."""
+"""The one data shape: scores of shape (..., prompts), with the design that they were collected under."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simkit.core import outcome_checks as checks
 from simkit.core.arrays import Array, Floats, frozen, ratio
 from simkit.core.errors import InputError
 from simkit.core.layout import Layout
+from simkit.core.outcome_checks import checked_batches, checked_fields, checked_selection, fitted_to
 from simkit.core.summary import ClusterSummary, Weighted
 from simkit.core.targets import Average, check_average
+from simkit.core.units import UNIT_BOUNDS, Bounds
 
-FIELDS: dict[str, float | None] = {"successes": 0, "trials": 0, "clusters": 0}
+Feature = Literal["crossed", "benchmarks", "gold", "unbounded"]
+"""What outcomes may have beyond one level of clusters, a trusted judge and a finite range."""
+
+FIELDS: dict[str, float | None] = {
+    "successes": 0,
+    "trials": 0,
+    "clusters": 0,
+    "crossed": 0,
+    "benchmarks": 0,
+    "prompts": 0,
+    "gold": np.nan,
+    "variances": np.nan,
+    "bounds": None,
+}
 """Every field of `Outcomes`, with the value that pads it where a prompt is absent.
 
 Field `name` is stored in the attribute `_name`. An array has one value for each prompt, and need not be
@@ -32,12 +46,30 @@ class Outcomes:
     Parameters
     ----------
     successes : array of shape (..., prompts)
-        Each prompt's summed score. Fractions carry scores in [0, 1].
+        Each prompt's score, summed over its generations. Scores may be fractional.
     trials : int or array that broadcasts against `successes`, default 1
         Each prompt's number of generations; 0 marks an absent prompt.
     clusters : array that broadcasts against `successes`, optional
         Labels of any kind, which may differ along the leading axes. Without them each prompt is its own
         cluster.
+    crossed : array that broadcasts against `successes`, optional
+        Labels of a second drawn factor that cuts across the clusters, such as a template, an attack or a
+        seed. The last axis then runs over cells: a prompt under one of these values. Cells may be missing.
+    benchmarks : array that broadcasts against `successes`, optional
+        Labels of the fixed parts of a suite, each of which counts the same in the score. A benchmark with
+        one cluster label has its prompts as clusters. A cluster or crossed value that occurs in several
+        benchmarks is taken to be the same one in each.
+    gold : array that broadcasts against `successes`, optional
+        A trusted label for a random sample of the prompts or of whole clusters, and NaN for the others. It
+        is a mean over generations, as `scores` is. `successes` are then a judge's scores.
+    bounds : (float, float), default (0, 1)
+        The lowest and the highest score that one generation can have. Either may be infinite.
+    variances : array that broadcasts against `successes`, optional
+        The sample variance (ddof=1) of each prompt's generations, or NaN where it is not known. Without it,
+        generations are taken to vary as much as the bounds allow, which is exact for passes and failures.
+    prompts : array that broadcasts against `successes`, optional
+        With `crossed`, labels that say which cells of a cluster are the same prompt. Without them, the k-th
+        cell of a cluster under each crossed value is taken to be its k-th prompt.
 
     Attributes
     ----------
@@ -49,6 +81,12 @@ class Outcomes:
         Each prompt's cluster, numbered from 0.
     scores : array
         Each prompt's mean over its generations, and 0 for an absent prompt.
+    crossed, benchmarks, prompts : array of int, or None
+        The labels, numbered from 0. `prompts` is None without `crossed`.
+    gold, variances : array or None
+        As given, broadcast, with NaN for an absent prompt.
+    bounds : (float, float)
+        As given.
 
     Examples
     --------
@@ -58,25 +96,60 @@ class Outcomes:
     Outcomes(shape=(3,), clusters=2)
     >>> data.scores.tolist()
     [1.0, 0.5, 0.0]
+
+    Each benchmark of a suite counts the same, whatever its size. These are graded from 1 to 10.
+
+    >>> suite = simkit.Outcomes([8, 9, 10, 3], benchmarks=["chat", "chat", "chat", "code"], bounds=(1, 10))
+    >>> float(suite.mean())
+    6.0
     """
 
     _successes: Array  # bool where that is enough, since it sums fastest
     _trials: Array
     _clusters: Layout
+    _crossed: Layout | None
+    _benchmarks: Layout | None
+    _prompts: Layout | None
+    _gold: Floats | None
+    _variances: Floats | None
+    _bounds: Bounds | None
 
-    def __init__(self, successes: ArrayLike, trials: ArrayLike = 1, clusters: ArrayLike | None = None):
-        self._store(_checked_fields({"successes": successes, "trials": trials, "clusters": clusters}, {}))
+    def __init__(
+        self,
+        successes: ArrayLike,
+        trials: ArrayLike = 1,
+        clusters: ArrayLike | None = None,
+        *,
+        crossed: ArrayLike | None = None,
+        benchmarks: ArrayLike | None = None,
+        gold: ArrayLike | None = None,
+        bounds: Sequence[float] = (0, 1),
+        variances: ArrayLike | None = None,
+        prompts: ArrayLike | None = None,
+    ):
+        scores = {"successes": successes, "trials": trials, "gold": gold, "variances": variances}
+        labels = {"clusters": clusters, "crossed": crossed, "benchmarks": benchmarks, "prompts": prompts}
+        self._store(checked_fields({**scores, **labels, "bounds": bounds}, {}))
 
     @staticmethod
-    def trusted(successes: Array, trials: Array, layout: Layout) -> "Outcomes":
-        """Wrap arrays that are valid by construction, without checking or copying them. For internal use."""
-        return _from_fields({"successes": successes, "trials": trials, "clusters": layout})
+    def trusted(successes: Array, trials: Array, layout: Layout, **more: Any) -> "Outcomes":
+        """Wrap arrays that are valid by construction, without checking or copying them. For internal use.
+
+        `more` holds any other fields, in the form that `FIELDS` describes. `crossed` needs `prompts`.
+        """
+        return _from_fields({"successes": successes, "trials": trials, "clusters": layout, **more})
+
+    def replace_trusted(self, **changes: Any) -> "Outcomes":
+        """Change fields without checking them, in the form that `FIELDS` describes. For internal use."""
+        fields = {**self._fields(), **changes}
+        return _from_fields(fitted_to(fields, fields["successes"].shape))
 
     def _store(self, fields: dict[str, Any]) -> None:
         """Keep the fields as read-only attributes, and start with empty caches."""
         for name in FIELDS:
             value = fields.get(name)
             setattr(self, f"_{name}", frozen(value) if isinstance(value, np.ndarray) else value)
+        self._bounds = None if self._bounds == UNIT_BOUNDS else self._bounds
         self._weighted: dict[Average, Weighted] = {}
         self.memo: dict[Any, Any] = {}  # costly fits that several methods share
         self.shape: tuple[int, ...] = self._successes.shape
@@ -105,6 +178,71 @@ class Outcomes:
         """Each prompt's cluster, numbered from 0."""
         return np.broadcast_to(self.layout.codes, self.shape)
 
+    @property
+    def crossed_layout(self) -> Layout | None:
+        """The crossed factor, if any, in the form that sums values over it. For internal use."""
+        return self._crossed
+
+    @property
+    def benchmark_layout(self) -> Layout | None:
+        """The benchmarks, if any, in the form that sums values over them. For internal use."""
+        return self._benchmarks
+
+    @property
+    def prompt_layout(self) -> Layout | None:
+        """With a crossed factor, the cells' prompts, each of which lies in one cluster. For internal use."""
+        return self._prompts
+
+    @property
+    def crossed(self) -> Array | None:
+        """Each cell's value of the crossed factor, numbered from 0."""
+        return self._codes(self._crossed)
+
+    @property
+    def benchmarks(self) -> Array | None:
+        """Each prompt's benchmark, numbered from 0."""
+        return self._codes(self._benchmarks)
+
+    @property
+    def prompts(self) -> Array | None:
+        """With a crossed factor, each cell's prompt, numbered from 0."""
+        return self._codes(self._prompts)
+
+    def _codes(self, layout: Layout | None) -> Array | None:
+        return None if layout is None else np.broadcast_to(layout.codes, self.shape)
+
+    @cached_property
+    def gold(self) -> Floats | None:
+        """Each prompt's gold score; NaN if it has none, or is absent."""
+        return self._where_present(self._gold)
+
+    @cached_property
+    def variances(self) -> Floats | None:
+        """The sample variance of each prompt's generations; NaN if it is not known."""
+        return self._where_present(self._variances)
+
+    def _where_present(self, values: Floats | None) -> Floats | None:
+        if values is None:
+            return None
+        present = self._trials > 0
+        return np.broadcast_to(values if present.all() else np.where(present, values, np.nan), self.shape)
+
+    @property
+    def bounds(self) -> Bounds:
+        """The lowest and the highest score that a generation can have."""
+        return self._bounds or UNIT_BOUNDS
+
+    @property
+    def features(self) -> frozenset[Feature]:
+        """Which of "crossed", "benchmarks", "gold" and "unbounded" these outcomes have."""
+        has: dict[Feature, bool] = {
+            "crossed": self._crossed is not None,
+            "benchmarks": self._benchmarks is not None,
+            "gold": self._gold is not None,
+            "unbounded": self._bounds is not None and not np.isfinite(self._bounds).all(),
+        }
+        return frozenset(name for name, present in has.items() if present)
+
     @cached_property
     def repeated(self) -> bool:
         """Whether any prompt has more than one generation."""
@@ -123,13 +261,44 @@ class Outcomes:
         return ClusterSummary(self.scores if self.repeated else self._successes, present, self.layout)
 
     def weighted(self, average: Average) -> Weighted:
-        """Return the cluster summary under an average, computing it once. For internal use."""
+        """Return the cluster summary under an average, with any benchmarks pooled. For internal use."""
         if average not in self._weighted:
             self._weighted[average] = Weighted(self.summary, check_average(average))
         return self._weighted[average]
 
+    @cached_property
+    def by_benchmark(self) -> tuple["Outcomes", ...]:
+        """The outcomes of each benchmark of a suite, in the order of their numbers; or these, if no suite.
+
+        A benchmark with one cluster label has its prompts as clusters.
+        """
+        if self._benchmarks is None:
+            return (self,)
+        pooled, codes = self.replace_trusted(benchmarks=None), self._benchmarks.codes
+        parts = []
+        for benchmark in range(self._benchmarks.count):
+            own = codes == benchmark
+            if own.ndim == 1 and own.any():
+                parts.append(pooled._selected(np.flatnonzero(own), Layout.take_quickly))
+            else:
+                parts.append(pooled.masked(own))
+        return tuple(part._with_lone_cluster_split() for part in parts)
+
+    def _with_lone_cluster_split(self) -> "Outcomes":
+        """Make each prompt a cluster, wherever all the results lie in one cluster."""
+        lone = self.summary.clusters == 1
+        if not lone.any():
+            return self
+        prompts = self._prompts or Layout(np.arange(self.shape[-1]), self.shape[-1])
+        if (self.summary.clusters <= 1).all():
+            return self.replace_trusted(clusters=prompts)
+        codes = np.where(lone[..., None], prompts.codes, self.layout.codes)
+        return self.replace_trusted(clusters=Layout(codes, max(prompts.count, self.layout.count)))
+
     def mean(self, average: Average = "micro") -> Floats:
-        """Compute the observed score of each benchmark.
+        """Compute the observed score, which for a suite is the mean of its benchmarks' scores.
+
+        Gold labels do not enter it.
 
         Parameters
         ----------
@@ -139,7 +308,7 @@ class Outcomes:
         Returns
         -------
         float or array
-            One value for each leading index, and NaN for a benchmark with no result.
+            One value for each leading index, and NaN where there is no result, or none in some benchmark.
 
         Examples
         --------
@@ -148,7 +317,7 @@ class Outcomes:
         >>> float(data.mean()), float(data.mean("macro"))
         (0.75, 0.5)
         """
-        return self.weighted(average).mean.copy()[()]
+        return np.asarray(np.mean([part.weighted(average).mean for part in self.by_benchmark], axis=0))[()]
 
     def weights(self, average: Average = "micro") -> Floats:
         """Compute each prompt's weight in the observed score.
@@ -161,7 +330,7 @@ class Outcomes:
         Returns
         -------
         array of shape (..., prompts)
-            Weights that sum to 1 in each benchmark. An absent prompt has 0.
+            Weights that sum to 1 for each leading index that has a score. An absent prompt has 0.
 
         Examples
         --------
@@ -169,6 +338,11 @@ class Outcomes:
         >>> simkit.Outcomes([1, 1, 0], clusters=["law", "law", "maths"]).weights("macro").tolist()
         [0.25, 0.25, 0.5]
         """
+        if self._benchmarks is not None:
+            pooled, codes = self.replace_trusted(benchmarks=None), self._benchmarks.codes
+            parts = (pooled.masked(codes == each) for each in range(self._benchmarks.count))
+            total = sum(part._with_lone_cluster_split().weights(average) for part in parts)
+            return np.asarray(total * ~np.isnan(self.mean(average))[..., None] / self._benchmarks.count)
         weights = self.layout.spread(self.weighted(average).weights) * (self._trials > 0)
         return np.broadcast_to(weights, self.shape)
 
@@ -193,7 +367,8 @@ class Outcomes:
         ----------
         **changes
             Any arguments of `Outcomes`, for the same prompts. They are checked as the constructor checks
-            them. ``clusters=None`` drops the labels, so that each prompt is its own cluster.
+            them. ``clusters=None`` drops the labels, so that each prompt is its own cluster, and None drops
+            any other optional field. New `successes` or `trials` drop the old `variances`.
 
         Returns
         -------
@@ -211,7 +386,7 @@ class Outcomes:
         """
         if unknown := sorted(changes.keys() - FIELDS.keys()):
             raise InputError(f"Outcomes has no field {unknown[0]!r}: choose from {', '.join(FIELDS)}")
-        return _from_fields(_checked_fields(changes, self._fields()))
+        return _from_fields(checked_fields(changes, self._fields()))
 
     def take(self, prompts: ArrayLike) -> "Outcomes":
         """Select prompts, in every benchmark of the batch.
@@ -224,8 +399,8 @@ class Outcomes:
         Returns
         -------
         Outcomes
-            Of shape (..., selected prompts). The clusters that remain are numbered from 0, in their old
-            order.
+            Of shape (..., selected prompts). The clusters, crossed values and benchmarks that remain are
+            numbered from 0, in their old order.
 
         Examples
         --------
@@ -235,12 +410,16 @@ class Outcomes:
         >>> part.successes.tolist(), part.clusters.tolist()
         ([0.0, 1.0], [0, 1])
         """
-        index = _checked_selection(prompts, self.shape[-1])
+        return self._selected(checked_selection(prompts, self.shape[-1]), Layout.take)
+
+    def _selected(self, index: Array, take_labels: Callable[[Layout, Array], Layout]) -> "Outcomes":
+        """Keep the prompts at these positions. An array that all prompts or all benchmarks share stays so."""
 
         def select(field: Any) -> Any:
             if isinstance(field, Layout):
-                return field.take(index)
-            return np.broadcast_to(field, self.shape)[..., index] if isinstance(field, np.ndarray) else field
+                return take_labels(field, index)
+            varies = isinstance(field, np.ndarray) and field.shape[-1:] == self.shape[-1:]
+            return field.take(index, axis=-1) if varies else field
 
         return _from_fields({name: select(field) for name, field in self._fields().items()})
 
@@ -269,16 +448,17 @@ class Outcomes:
         >>> both.mean().tolist()
         [0.5, 1.0]
         """
-        batches = _checked_batches(parts)
+        batches = checked_batches(parts, Outcomes)
         fields, shapes = [batch._fields() for batch in batches], [batch.shape for batch in batches]
         return _from_fields(
             {name: _concat_field(name, [each[name] for each in fields], shapes) for name in FIELDS}
         )
 
-    def gathered(self, prompts: Array, present: Array, clusters: Layout) -> "Outcomes":
+    def gathered(self, prompts: Array, present: Array, clusters: Layout, **labels: Layout) -> "Outcomes":
         """Stack one selection of prompts for each row of `prompts`, without checks. For internal use.
 
         `prompts` and `present` are (selections, prompts), and `clusters` gives the selections new clusters.
+        `labels` does the same for other fields, as it must for `prompts` if a cluster is selected twice.
         `take` for each row, then `concat`, took 11 times as long at 12,000 prompts and 70 times at 200.
         """
 
@@ -293,18 +473,18 @@ class Outcomes:
             return np.moveaxis(selected, -2, 0)
 
         kept = {**self._fields(), "successes": self.successes}
-        fields = {name: select(name, field) for name, field in kept.items() if name != "clusters"}
-        if clusters.codes.ndim > 1:
-            clusters = Layout(
-                np.expand_dims(clusters.codes, tuple(range(1, len(self.shape)))), clusters.count
+        labels["clusters"] = clusters
+        fields = {name: select(name, field) for name, field in kept.items() if name not in labels}
+        between = tuple(range(1, len(self.shape)))
+        for name, new in labels.items():
+            fields[name] = (
+                Layout(np.expand_dims(new.codes, between), new.count) if new.codes.ndim > 1 else new
             )
-        return _from_fields(_broadcast_layouts({**fields, "clusters": clusters}, fields["successes"].shape))
+        return _from_fields(fitted_to(fields, fields["successes"].shape))
 
     def masked(self, kept: Array) -> "Outcomes":
         """Mark as absent the prompts where `kept` is false, without checking it. For internal use."""
-        successes = self.successes * kept
-        fields = {**self._fields(), "successes": successes, "trials": self.trials * kept}
-        return _from_fields(_broadcast_layouts(fields, successes.shape))
+        return self.replace_trusted(successes=self.successes * kept, trials=self.trials * kept)
 
     def without_absent(self) -> "Outcomes":
         """Drop the prompts that are absent from every benchmark of the batch.
@@ -312,7 +492,8 @@ class Outcomes:
         Returns
         -------
         Outcomes
-            On the remaining prompts. If no prompt has a result, none is dropped.
+            On the remaining prompts. If no prompt has a result, none is dropped. A suite keeps all its
+            benchmarks and their numbers, so that one without results still leaves it without an average.
 
         Examples
         --------
@@ -320,8 +501,16 @@ class Outcomes:
         >>> simkit.Outcomes([1, 0, 0], trials=[1, 0, 1]).without_absent().shape
         (2,)
         """
-        present = self.present
-        return self if present.all() or not present.any() else self.take(present)
+        return self.restricted_to(self.present)
+
+    def restricted_to(self, kept: Array) -> "Outcomes":
+        """Drop the prompts outside a mask, unless it is empty, but keep every benchmark. For internal use."""
+        if kept.all() or not kept.any():
+            return self
+        part, suite = self.take(kept), self._benchmarks
+        if suite is None:
+            return part
+        return part.replace_trusted(benchmarks=Layout(suite.codes[..., kept], suite.count))
 
     @property
     def present(self) -> Array:
@@ -350,7 +539,15 @@ class Outcomes:
         return np.asarray(np.count_nonzero(self.trials, axis=axis))
 
     def __repr__(self) -> str:
-        return f"Outcomes(shape={self.shape}, clusters={int(self.summary.clusters.max(initial=0))})"
+        shown = {
+            "shape": self.shape,
+            "clusters": int(self.summary.clusters.max(initial=0)),
+            "crossed": self._crossed and self._crossed.count,
+            "benchmarks": self._benchmarks and self._benchmarks.count,
+            "gold": None if self.gold is None else int(np.isfinite(self.gold).sum()),
+            "bounds": self._bounds,
+        }
+        return f"Outcomes({', '.join(f'{key}={value}' for key, value in shown.items() if value is not None)})"
 
 
 def _from_fields(fields: dict[str, Any]) -> Outcomes:
@@ -379,65 +576,3 @@ def _concat_field(name: str, values: Sequence[Any], shapes: Sequence[tuple[int, 
         joined[start : start + shape[0], ..., : shape[-1]] = value
         start += shape[0]
     return joined
-
-
-def _checked_batches(parts: Iterable[Outcomes]) -> list[Outcomes]:
-    """List the parts for `concat`, refusing any that cannot be joined."""
-    batches = list(parts) if isinstance(parts, Iterable) else []
-    if not batches or not all(isinstance(batch, Outcomes) for batch in batches):
-        raise InputError("parts is not a list of Outcomes: give at least one, as in Outcomes.concat([a, b])")
-    for batch in batches:
-        if len(batch.shape) < 2:
-            raise InputError(f"a part has shape {batch.shape}: give it a first axis, as in data[None]")
-        if batch.shape[1:-1] != batches[0].shape[1:-1]:
-            raise InputError(
-                f"the parts have shapes {batches[0].shape} and {batch.shape}: "
-                "only the first and last axes may differ"
-            )
-    return batches
-
-
-def _checked_selection(prompts: ArrayLike, count: int) -> Array:
-    """Return the positions that an index or mask selects among `count` prompts."""
-    try:
-        positions = np.arange(count)[prompts]  # type: ignore[index]
-    except (IndexError, TypeError, ValueError):
-        positions = None
-    if positions is None or positions.ndim != 1:
-        raise InputError(
-            f"prompts does not select from {count} prompts: "
-            f"give a list of positions below {count}, or a mask of that length"
-        )
-    if positions.size == 0:
-        raise InputError("prompts selects nothing: keep at least one prompt")
-    return np.asarray(positions)
-
-
-def _checked_fields(given: dict[str, Any], kept: dict[str, Any]) -> dict[str, Any]:
-    """Check the fields that a caller gave, and combine them with valid ones that are kept."""
-    fields = {**kept, **given}
-    successes, trials = (checks.as_numbers(name, fields[name]) for name in ("successes", "trials"))
-    clusters = fields["clusters"]
-    labels = clusters.codes if isinstance(clusters, Layout) else checks.as_labels(clusters)
-    shape = checks.common_shape(successes, trials, labels)
-    if kept and shape[-1] != (prompts := kept["successes"].shape[-1]):
-        raise InputError(f"successes has {shape[-1]} prompts, not {prompts}: select prompts with take")
-    successes = np.broadcast_to(successes, shape)
-    if "trials" in given:
-        trials = checks.checked_trials(trials)
-    if "trials" in given or "successes" in given:
-        successes = checks.checked_successes(successes, trials)
-    if labels is None:
-        clusters = Layout(np.arange(shape[-1]), shape[-1])
-    elif not isinstance(clusters, Layout):
-        checks.check_labels(labels, trials)
-        clusters = Layout.from_labels(np.broadcast_to(labels, shape if labels.ndim > 1 else shape[-1:]))
-    fields |= {"successes": successes, "trials": trials, "clusters": clusters}
-    return _broadcast_layouts(fields, shape)
-
-
-def _broadcast_layouts(fields: dict[str, Any], shape: tuple[int, ...]) -> dict[str, Any]:
-    """Fit the fields that hold labels to a batch whose leading axes may have grown."""
-    return {
-        name: each.broadcast_to(shape) if isinstance(each, Layout) else each for name, each in fields.items()
-    }

@@ -8,7 +8,7 @@ import numpy as np
 from simkit.core.arrays import Array, Floats, frozen
 from simkit.core.layout import Layout
 from simkit.core.memory import check_memory
-from simkit.core.outcomes import Outcomes
+from simkit.core.outcomes import FIELDS, Outcomes
 from simkit.core.targets import Average
 
 SHARE_IDS = "if the models answered the same prompts, name the column that says which with --id-column"
@@ -23,6 +23,8 @@ class SparseOutcomes(Outcomes):
     """
 
     def __init__(self, models: int, cells: Array, successes: Floats, trials: Array, layout: Layout) -> None:
+        for name in FIELDS.keys() - {"successes", "trials"}:
+            setattr(self, f"_{name}", None)
         self._clusters, self.memo, self._weighted = layout, {}, {}
         self.shape = models, len(layout.codes)
         self._cells, self._cell_successes, self._cell_trials = cells, successes, trials

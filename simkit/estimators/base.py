@@ -11,7 +11,7 @@ from simkit.core.outcomes import Outcomes
 from simkit.core.targets import Average, Target
 from simkit.core.user_functions import is_batched
 
-OptionalInput = Literal["embeddings"]
+OptionalInput = Literal["embeddings", "crossed", "benchmarks", "gold", "unbounded"]
 """What a method may be able to use beyond successes, trials and clusters."""
 
 TOO_FEW_CLUSTERS = (

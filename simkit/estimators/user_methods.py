@@ -67,7 +67,7 @@ def run_estimator(
         where = () if embeddings is None else index[: embeddings.ndim - 2]
         if kept.all() or not kept.any():
             return attempt(parts, (), where)
-        return attempt([part.take(kept) for part in parts], (), (*where, kept))
+        return attempt([part.restricted_to(kept) for part in parts], (), (*where, kept))
 
     with watch_signals() as signals:
         if is_batched(function):

@@ -36,7 +36,7 @@ _BYTES_PER_CELL = 56  # a low forecast of the working memory for one model on on
 
 @dataclass(frozen=True, eq=False)
 class Ranking(Result):
-    """The result of `rank`. docs/compare.md describes the columns of its tables.
+    """The result of `rank`. docs/rank.md describes the columns of its tables.
 
     Attributes
     ----------

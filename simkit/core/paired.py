@@ -14,12 +14,13 @@ class Paired:
     """Two models' outcomes on the same prompts, whose leading axes broadcast.
 
     `shared` marks the prompts for which both have a result. `summary` is the cluster summary of the
-    differences on those prompts: the first model's score less the second's.
+    differences on those prompts: the first model's score less the second's. `bounds` are those of a difference.
     """
 
     def __init__(self, a: Outcomes, b: Outcomes) -> None:
         self.shape = _common_shape(a, b)
         self._given = a, b
+        self.bounds = a.bounds[0] - a.bounds[1], a.bounds[1] - a.bounds[0]
         self.shared = np.broadcast_to((a.trials > 0) & (b.trials > 0), self.shape)
         same_codes = np.array_equal(a.layout.codes, b.layout.codes)
         if not same_codes and ((a.clusters != b.clusters) & self.shared).any():
@@ -37,6 +38,14 @@ class Paired:
         """Each model's outcomes, with the prompts that are not shared marked as absent."""
         return [each.masked(self.shared) for each in self._given]
 
+    @cached_property
+    def by_benchmark(self) -> list["Paired"]:
+        """The pair on each benchmark of a suite; or this pair alone, if there is no suite."""
+        if self._given[0].benchmark_layout is None:
+            return [self]
+        a, b = self._given if self.shared.all() else self.models
+        return [Paired(*parts) for parts in zip(a.by_benchmark, b.by_benchmark, strict=True)]
+
     def _on_all_shared(self, holds: Array) -> Array:
         """Say for each benchmark whether a condition holds on every shared prompt."""
         return np.asarray((holds | ~self.shared).all(axis=-1))
@@ -51,6 +60,23 @@ class Paired:
     def repeated(self) -> Array:
         """For each benchmark, whether both models have several generations on every shared prompt."""
         return self._on_all_shared((self._given[0].trials > 1) & (self._given[1].trials > 1))
+
+
+def check_same_design(a: Outcomes, b: Outcomes) -> None:
+    """Refuse two models unless they have the same benchmarks and crossed factor, and gold for both or none."""
+    if not (a.features or b.features):
+        return
+    shared = np.broadcast_to((a.trials > 0), _common_shape(a, b)) & (b.trials > 0)
+    if lone := sorted((a.features ^ b.features) - {"unbounded"}):
+        raise InputError(f"only one of the two models has {lone[0]}: give it to both, or to neither")
+    for name, first, second in (
+        ("benchmarks", a.benchmark_layout, b.benchmark_layout),
+        ("crossed", a.crossed_layout, b.crossed_layout),
+    ):
+        if first is None or second is None or first is second:
+            continue
+        if first.count != second.count or ((first.codes != second.codes) & shared).any():
+            raise InputError(f"the two models' prompts differ in {name}: give both the same labels")
 
 
 def _common_shape(a: Outcomes, b: Outcomes) -> tuple[int, ...]:

@@ -1,15 +1,19 @@
 """What a method is, what it declares, and the base class of the built-in estimators of a score."""
 
 import inspect
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial, reduce
 from typing import Any, ClassVar, Literal, Protocol, get_args
 
 import numpy as np
 
+from simkit.core.arrays import Array
 from simkit.core.interval import Interval
 from simkit.core.outcomes import Outcomes
 from simkit.core.targets import Average, Target
 from simkit.core.user_functions import is_batched
+from simkit.estimators.usable import run_on_usable
 
 OptionalInput = Literal["embeddings", "crossed", "benchmarks", "gold", "unbounded"]
 """What a method may be able to use beyond successes, trials and clusters."""
@@ -18,6 +22,7 @@ TOO_FEW_CLUSTERS = (
     "needs at least 2 clusters: to speak of this one cluster, use robust with target new_prompts"
 )
 NO_RESULT = "no prompt has a result"
+LACKS_A_BENCHMARK = "a benchmark of the suite has no result, so there is no average"
 ZERO_WIDTH = "the interval has no width because the data show no spread, which is not certainty: use robust"
 NO_WIDTH = 1e-12  # a narrower interval is a point but for rounding
 
@@ -112,6 +117,11 @@ def takes_embeddings(method: object) -> bool:
     return "embeddings" in capabilities(method).uses
 
 
+def fewest(counts: Iterable[Array]) -> Array:
+    """Return the least of a count over a suite's benchmarks, for each leading index."""
+    return np.asarray(reduce(np.minimum, counts))
+
+
 class Estimator(BuiltIn):
     """The base of the built-in intervals for one model's score. A subclass defines `compute`."""
 
@@ -125,15 +135,24 @@ class Estimator(BuiltIn):
         rng: np.random.Generator,
     ) -> Interval:
         """Compute an interval for each benchmark, withholding it where the data are too few."""
-        target = self.built_for or target
+        request = Request(self.built_for or target, average, confidence_level, rng)
+        return run_on_usable(self.uses, partial(self._compute_where_possible, request), data)
+
+    def _compute_where_possible(self, request: Request, data: Outcomes) -> Interval:
         # Too little data gives 0/0 in the formulas; those benchmarks get a reason below.
         with np.errstate(divide="ignore", invalid="ignore"):
-            result = self.compute(data, Request(target, average, confidence_level, rng))
-        if target == "new_clusters":
-            result = result.withheld(data.summary.clusters < 2, TOO_FEW_CLUSTERS)
+            result = self.compute(data, request)
+        clusters = fewest(part.summary.clusters for part in data.by_benchmark)
+        if request.target == "new_clusters":
+            result = result.withheld(clusters < 2, TOO_FEW_CLUSTERS)
+        if "benchmarks" in data.features:
+            result = result.withheld(clusters == 0, LACKS_A_BENCHMARK)
         result = result.withheld(data.summary.prompts == 0, NO_RESULT)
         return result.warned(result.width < NO_WIDTH, ZERO_WIDTH)
 
     def compute(self, data: Outcomes, request: Request) -> Interval:
-        """Apply the method's formula to every benchmark, whether or not it has enough data."""
+        """Apply the method's formula to every benchmark, whether or not it has enough data.
+
+        `data` has only the features that the method `uses`, and its bounds are (0, 1) unless it is unbounded.
+        """
         raise NotImplementedError

@@ -1,6 +1,7 @@
 """Intervals and two-sided tests for the difference between two models, on the prompts that they share."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -10,17 +11,18 @@ from simkit.core.arrays import Array, Floats, dot, ratio
 from simkit.core.errors import check_choice
 from simkit.core.interval import Interval
 from simkit.core.outcomes import Outcomes
-from simkit.core.paired import Paired
+from simkit.core.paired import Paired, check_same_design
 from simkit.core.settings import setting
 from simkit.core.summary import Weighted
 from simkit.core.targets import Average, Target
 from simkit.estimators import limits
-from simkit.estimators.base import TOO_FEW_CLUSTERS, ZERO_WIDTH, BuiltIn
+from simkit.estimators.base import TOO_FEW_CLUSTERS, ZERO_WIDTH, BuiltIn, fewest
 from simkit.estimators.bayes.paired_probit import PRIORS, paired_interval
 from simkit.estimators.classical import clustered, regression
 from simkit.estimators.classical.independent import clt_variance
 from simkit.estimators.classical.wild_bootstrap import WildTest
 from simkit.estimators.robust import generation_variance
+from simkit.estimators.usable import run_on_usable
 
 _NORMAL = np.array(np.inf)  # degrees of freedom
 _NO_SPREAD = 1e-8  # an SE below this is the square root of rounding error
@@ -54,13 +56,34 @@ class Difference(BuiltIn):
         rng: np.random.Generator,
     ) -> Interval:
         """Compute an interval for each pair of benchmarks, withholding it where the data are too few."""
-        pair, target = Paired(a, b), self.built_for or target
+        check_same_design(a, b)
+        compute = partial(
+            self._compute_where_possible, self.built_for or target, average, confidence_level, rng
+        )
+        return run_on_usable(self.uses, compute, a, b)
+
+    def _compute_where_possible(
+        self,
+        target: Target,
+        average: Average,
+        level: float,
+        rng: np.random.Generator,
+        a: Outcomes,
+        b: Outcomes,
+    ) -> Interval:
+        pair = Paired(a, b)
         with np.errstate(divide="ignore", invalid="ignore"):
             gaps = Weighted(pair.summary, average)
-            result = self.compute(PairedRequest(pair, gaps, target, confidence_level, rng))
+            result = self.compute(PairedRequest(pair, gaps, target, level, rng))
+        clusters = fewest(part.summary.clusters for part in pair.by_benchmark)
         if target == "new_clusters":
-            result = result.withheld(pair.summary.clusters < 2, TOO_FEW_CLUSTERS)
-        result = result.withheld(pair.summary.prompts < 2, "needs at least 2 shared prompts")
+            result = result.withheld(clusters < 2, TOO_FEW_CLUSTERS)
+        prompts = fewest(part.summary.prompts for part in pair.by_benchmark)
+        result = result.withheld(prompts < 2, "needs at least 2 shared prompts")
+        if "benchmarks" in a.features:
+            result = result.withheld(
+                prompts == 0, "the models share no prompt of some benchmark of the suite"
+            )
         return result.withheld(pair.summary.prompts == 0, "the models share no prompt")
 
     def compute(self, request: PairedRequest) -> Interval:
@@ -81,7 +104,7 @@ def _t_test(request: PairedRequest, variance: Floats, df: Array) -> Interval:
     mean, se = request.gaps.mean, np.sqrt(variance)
     half = limits.t_quantile(request.level, df) * se
     p = np.where(se < _NO_SPREAD, np.abs(mean) < _NO_SPREAD, 2 * special.stdtr(df, -np.abs(mean) / se))
-    low, high = np.maximum(mean - half, -1), np.minimum(mean + half, 1)
+    low, high = limits.wald(mean, half, request.pair.bounds)
     result = Interval(mean, low, high, se, np.where(np.isinf(df), np.nan, df), p_value=p)
     return result.warned(se < _NO_SPREAD, ZERO_WIDTH)
 

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import special
 
 from simkit.core.arrays import Array, Floats
+from simkit.core.units import UNIT_BOUNDS, Bounds
 
 Limits = tuple[Floats, Floats]
 
@@ -29,9 +30,9 @@ def t_quantile(level: float, df: Array) -> Floats:
     return np.asarray(special.stdtrit(distinct, (1 + level) / 2)[where]).reshape(np.shape(df))
 
 
-def wald(mean: Floats, half_width: Floats) -> Limits:
-    """Return mean ± half_width, clipped to [0, 1]."""
-    return np.maximum(mean - half_width, 0), np.minimum(mean + half_width, 1)
+def wald(mean: Floats, half_width: Floats, bounds: Bounds = UNIT_BOUNDS) -> Limits:
+    """Return mean ± half_width, clipped to the bounds."""
+    return np.maximum(mean - half_width, bounds[0]), np.minimum(mean + half_width, bounds[1])
 
 
 def wilson(mean: Array, n: Array, quantile: Floats | float) -> Limits:

@@ -14,7 +14,8 @@ class Paired:
     """Two models' outcomes on the same prompts, whose leading axes broadcast.
 
     `shared` marks the prompts for which both have a result. `summary` is the cluster summary of the
-    differences on those prompts: the first model's score less the second's. `bounds` are those of a difference.
+    differences on those prompts: the first model's score less the second's.
+    `bounds` are those of a difference.
     """
 
     def __init__(self, a: Outcomes, b: Outcomes) -> None:
@@ -63,7 +64,7 @@ class Paired:
 
 
 def check_same_design(a: Outcomes, b: Outcomes) -> None:
-    """Refuse two models unless they have the same benchmarks and crossed factor, and gold for both or none."""
+    """Refuse two models that differ in their benchmarks or crossed factor, or if only one has gold."""
     if not (a.features or b.features):
         return
     shared = np.broadcast_to((a.trials > 0), _common_shape(a, b)) & (b.trials > 0)

@@ -57,6 +57,14 @@ class Layout:
             joined = Layout.from_labels(joined.codes * other.count + other.codes)
         return joined
 
+    def crossed_with(self, other: "Layout") -> "Layout | None":
+        """Group the prompts by both layouts, or return None if no two prompts are together in both."""
+        if self.codes.ndim > 1 or other.codes.ndim > 1:
+            codes, count = self.codes * other.count + other.codes, self.count * other.count
+            return Layout(codes, count) if count <= 4 * codes.shape[-1] else Layout.from_labels(codes)
+        cells = Layout.joint(self, other)
+        return cells if cells._sizes.max() > 1 else None
+
     def occurrences(self) -> "Layout":
         """Group the first prompts of all clusters, then the second prompts, and so on."""
         order = np.argsort(self.codes, axis=-1, kind="stable")

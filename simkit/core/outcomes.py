@@ -275,14 +275,24 @@ class Outcomes:
         if self._benchmarks is None:
             return (self,)
         pooled, codes = self.replace_trusted(benchmarks=None), self._benchmarks.codes
-        parts = []
-        for benchmark in range(self._benchmarks.count):
-            own = codes == benchmark
-            if own.ndim == 1 and own.any():
-                parts.append(pooled._selected(np.flatnonzero(own), Layout.take_quickly))
-            else:
-                parts.append(pooled.masked(own))
+        parts = (
+            pooled.masked(codes == at)
+            if isinstance(own, slice)
+            else pooled._selected(own, Layout.take_quickly)
+            for at, own in enumerate(self.benchmark_columns)
+        )
         return tuple(part._with_lone_cluster_split() for part in parts)
+
+    @cached_property
+    def benchmark_columns(self) -> tuple[Array | slice, ...]:
+        """The positions of the prompts of each of `by_benchmark`. For internal use.
+
+        A benchmark that has no positions of its own has all, with the others' prompts marked as absent.
+        """
+        if self._benchmarks is None:
+            return (slice(None),)
+        masks = (self._benchmarks.codes == at for at in range(self._benchmarks.count))
+        return tuple(np.flatnonzero(own) if own.ndim == 1 and own.any() else slice(None) for own in masks)
 
     def _with_lone_cluster_split(self) -> "Outcomes":
         """Make each prompt a cluster, wherever all the results lie in one cluster."""

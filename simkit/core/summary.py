@@ -17,12 +17,16 @@ class ClusterSummary:
     """Sizes, totals and spread of per-prompt scores in each cluster. Absent prompts must score 0."""
 
     def __init__(self, scores: Array, present: Array, layout: Layout) -> None:
-        self._scores = scores
+        self._scores, self._present = scores, present
         self.layout = layout
         self.sizes = layout.total(present)
         self.totals = layout.total(scores)
         self.prompts: Floats = self.sizes.sum(axis=-1)
         self.clusters: Array = np.asarray(np.count_nonzero(self.sizes, axis=-1))
+
+    def regrouped(self, layout: Layout) -> "ClusterSummary":
+        """Summarise the same scores in other groups, such as the values of a crossed factor."""
+        return ClusterSummary(self._scores, self._present, layout)
 
     @cached_property
     def means(self) -> Floats:

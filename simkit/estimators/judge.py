@@ -1,0 +1,119 @@
+"""Correcting a judge's scores with gold labels, by prediction-powered inference.
+
+The estimate is the mean gold label, plus λ times the judge's mean on all prompts less its mean on the
+labelled ones (Angelopoulos, Duchi and Zrnic 2023). It is written here as the mean of one value for each
+prompt, so that any variance for a mean applies to it: by cluster, by two factors, or of a difference.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from simkit.core.arrays import Array, Floats, dot, ratio
+from simkit.core.outcomes import Outcomes
+from simkit.core.summary import ClusterSummary, Weighted
+from simkit.core.targets import Average
+
+FEWEST_LABELS = 2
+TOO_FEW_LABELS = f"needs at least {FEWEST_LABELS} gold labels in each benchmark: label more prompts"
+LABELS_IN_ONE_GROUP = (
+    "all the gold labels of a benchmark are in one cluster, or under one crossed value: label others too"
+)
+_ROUNDING = 1e-12  # a variance below this share of the mean square is rounding error
+
+
+@dataclass(frozen=True)
+class Correction:
+    """One benchmark's corrected scores, and what the gold labels behind them amount to."""
+
+    values: Outcomes
+    """A value for each prompt, whose mean is the corrected score. Single values may pass the bounds."""
+    labelled: Array
+    """Which prompts have a gold label."""
+    gold: Weighted
+    """The cluster summary of the gold labels alone."""
+    share: Floats
+    """The labelled prompts' share of the weight, π."""
+    labels: Floats
+    """The effective number of labels, which is their count if their weights are equal."""
+
+    @classmethod
+    def of(cls, data: Outcomes, average: Average) -> "Correction":
+        """Give prompt i the value λ·f + r + [labelled]·(y - λ·f - r)/π.
+
+        f is the judge's score, y the gold label, and r the mean of y - λ·f over the labelled prompts. λ is
+        the slope of y on f among them, kept within 0 and 1, so a useless judge leaves the gold labels' mean.
+        """
+        assert data.gold is not None
+        labelled, judge, scores = ~np.isnan(data.gold), data.scores, data.weighted(average)
+        gold = np.where(labelled, data.gold, 0)
+        summary = ClusterSummary(gold, labelled, data.layout)
+        in_labelled = scores.weights * summary.sizes
+        share = in_labelled.sum(axis=-1)
+        weights = labelled * (1.0 if average == "micro" else data.layout.spread(scores.weights))
+        weights /= np.maximum(weights.sum(axis=-1, keepdims=True), 1e-300)
+        centred = judge - (judge_mean := dot(weights, judge))[..., None]
+        variance = dot(weighted := weights * centred, centred)
+        varies = variance > _ROUNDING * judge_mean**2
+        slope = np.clip(ratio(dot(weighted, gold), variance * varies), 0, 1)
+        fitted = dot(weights, gold)[..., None] + slope[..., None] * centred
+        scale = ratio(_leverage_factor(scores.shares, ratio(in_labelled, share[..., None])), share)
+        values = (fitted + (gold - fitted) * (labelled * scale[..., None])) * (data.trials > 0)
+        return cls(
+            single_values(data, values),
+            labelled,
+            Weighted(summary, average),
+            share,
+            ratio(share**2, dot(in_labelled, scores.weights)),
+        )
+
+    @property
+    def count(self) -> Floats:
+        """The number of gold labels."""
+        return self.gold.summary.prompts
+
+    @cached_property
+    def by_whole_clusters(self) -> Array:
+        """Whether whole clusters were labelled: most of the variance of being labelled lies between them."""
+        sizes, labels = self.values.summary.sizes, self.gold.summary.sizes
+        within = ratio(
+            ratio(labels * (sizes - labels), sizes).sum(axis=-1), (sizes - (sizes > 0)).sum(axis=-1)
+        )
+        share = ratio(self.count, sizes.sum(axis=-1))
+        return np.asarray(2 * within < share * (1 - share))
+
+
+def _leverage_factor(shares: Floats, labelled_shares: Floats) -> Floats:
+    """Return the factor that restores the residuals' variance, which fitting r on few clusters shrinks.
+
+    cr2 makes that correction for the clusters' `shares` of all prompts, so only the remainder is due.
+    """
+    remaining = ratio(1 - dot(shares, shares), 1 - dot(labelled_shares, labelled_shares) - _ROUNDING, 1)
+    return np.asarray(np.sqrt(np.maximum(remaining, 1)))
+
+
+def single_values(design: Outcomes, values: Floats, present: Array | None = None) -> Outcomes:
+    """Put one real value for each prompt, which must be 0 for an absent one, into a benchmark's design."""
+    if present is None:
+        present = design.trials > 0
+    trials = np.array(1) if present.all() else present.astype(np.int64)
+    return design.replace_trusted(
+        successes=values, trials=trials, gold=None, variances=None, bounds=(-np.inf, np.inf)
+    )
+
+
+def corrected(data: Outcomes, average: Average = "micro") -> Outcomes:
+    """Replace the judge's scores by values whose mean, under this average, is the corrected score.
+
+    Each benchmark of a suite is corrected by its own labels. One without any is marked as absent, so the
+    suite has no average. Outcomes without gold labels are returned as they are.
+    """
+    if data.gold is None:
+        return data
+    values, present = np.zeros(data.shape), np.zeros(data.shape, dtype=bool)
+    for part, columns in zip(data.by_benchmark, data.benchmark_columns, strict=True):
+        correction = Correction.of(part, average)
+        values[..., columns] += correction.values.successes
+        present[..., columns] |= (part.trials > 0) & (correction.count > 0)[..., None]
+    return single_values(data, values * present, present)

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -24,7 +24,17 @@ from simkit.simulators.user_simulators import run_simulator
 # A block holds about this many prompts, a few MB an array. Changing either changes every study's numbers.
 _BLOCK_CELLS = 640_000
 _BLOCK_SIZES = (1000, 500, 250, 200, 100, 50, 25, 20, 10, 5, 2, 1)
-TEXT_SETTINGS = ("file", "prompts_file", "cluster", "score", "model", "digest")
+TEXT_SETTINGS = (
+    "file",
+    "prompts_file",
+    "cluster",
+    "score",
+    "model",
+    "digest",
+    "benchmark",
+    "crossed",
+    "gold",
+)
 """The settings of built-in simulators whose values are names, whatever they look like."""
 
 
@@ -61,8 +71,7 @@ class Scenario:
                 "_target_": simulator.path,
                 "pinned": simulator.pinned,
             }
-        names = dict.fromkeys([*simulator.always_named, *(each.name for each in fields(simulator))])
-        return named | {"settings": plain({name: getattr(simulator, name) for name in names})}
+        return named | {"settings": plain(simulator.stated_settings())}
 
     @cached_property
     def stream_key(self) -> str:

@@ -1,22 +1,31 @@
 """What all built-in simulators share: cluster sizes, duplicates, embeddings, labels and the judge."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar
 
 import numpy as np
 
 from simkit.core.arrays import Array, Floats
-from simkit.core.errors import InputError, check_number, check_whole
+from simkit.core.errors import InputError, check_choice, check_number, check_whole
 from simkit.core.layout import Layout
 from simkit.core.outcomes import Outcomes
 from simkit.core.settings import setting
 from simkit.core.targets import Target
 from simkit.core.truth import Draw, Truth
-from simkit.simulators import observed
+from simkit.core.units import UNIT_BOUNDS, Bounds
+from simkit.simulators import judge, observed
 from simkit.simulators.sizes import LognormalSizes, PooledSizes
 
 MOST_PROMPTS = 10_000_000
 """The most prompts in one simulated benchmark. A judgement, which keeps each of its arrays to 80 MB."""
+
+_ONE_LEVEL_ONLY = ("dimensions", "label_noise", "label_merge", "label_split")
+
+
+def optional_setting(meaning: str) -> Any:
+    """Declare a setting of an optional part of the design. Results show it only where it has a value."""
+    return field(default=None, metadata={"meaning": meaning, "optional": True})
 
 
 @dataclass(frozen=True)
@@ -47,6 +56,12 @@ class Simulator:
     label_split: int = setting(1, "labels that one true cluster is split into")
     false_positive: float = setting(0.0, "chance that the judge passes a generation that failed")
     false_negative: float = setting(0.0, "chance that the judge fails a generation that succeeded")
+    judge_icc: float | None = optional_setting("variance of those chances between clusters, as for icc")
+    judge_favour: float | None = optional_setting("share of its fails that it passes for the first model")
+    gold_labels: int | None = optional_setting("prompts that also get a gold label, which is never wrong")
+    gold_share: float | None = optional_setting("share of prompts that get one, in place of gold_labels")
+    gold_by: str | None = optional_setting("label random prompts (the default), or whole clusters")
+    lower_is_better: bool | None = optional_setting("whether the lowest score ranks first")
 
     def __post_init__(self) -> None:
         checked: dict[str, Any] = {
@@ -66,6 +81,8 @@ class Simulator:
         checked |= self._check_counts() if unlisted else self._check_listed_sizes()
         self._set_fields(checked)
         self._set_fields(self._check_own_settings())
+        self._set_fields(self._check_judge())
+        self._check_one_level()
         if (most := self.most_cells(1e-6)) > MOST_PROMPTS:
             what = "prompts × dimensions" if self.dimensions else "prompts to score"
             raise InputError(
@@ -82,9 +99,69 @@ class Simulator:
         """Check the settings that a subclass adds, and return their checked values by name."""
         raise NotImplementedError
 
+    def _check_judge(self) -> dict[str, Any]:
+        """Check how the judge's errors vary, and which prompts get a gold label."""
+        checked: dict[str, Any] = {}
+        for name in ("judge_icc", "judge_favour"):
+            if (value := getattr(self, name)) is not None:
+                checked[name] = check_number(f"simulator.{name}", value, 0, 1)
+        if self.judge_favour and self.models_drawn == 1:
+            raise InputError(
+                "simulator.judge_favour favours one of several models: give false_positive for one"
+            )
+        if not isinstance(self.lower_is_better, bool | None):
+            raise InputError(f"simulator.lower_is_better is {self.lower_is_better!r}: give true or false")
+        if self.gold_labels is not None and self.gold_share is not None:
+            raise InputError(
+                "simulator.gold_labels and simulator.gold_share both count labels: leave one out"
+            )
+        if self.gold_labels is not None:
+            checked["gold_labels"] = check_whole("simulator.gold_labels", self.gold_labels, 1)
+        if self.gold_share is not None:
+            checked["gold_share"] = check_number("simulator.gold_share", self.gold_share, 0, 1, "(]")
+        by = self._filled({"gold_by": "prompts"}, self._draws_labels, "gold_labels=150")["gold_by"]
+        if by is not None:
+            checked["gold_by"] = check_choice("choice for simulator.gold_by", by, ("prompts", "clusters"))
+        return checked | {"lower_is_better": self.lower_is_better or None}
+
+    def _filled(self, defaults: Mapping[str, Any], is_on: bool, switch: str) -> dict[str, Any]:
+        """Fill in the settings of an optional part of the design, or refuse them if `switch` is not set."""
+        given = {key: value for key in defaults if (value := getattr(self, key)) is not None}
+        if given and not is_on:
+            raise InputError(f"simulator.{next(iter(given))} has no effect alone: add simulator.{switch}")
+        return {**defaults, **given} if is_on else dict.fromkeys(defaults)
+
+    def _check_one_level(self) -> None:
+        """Refuse embeddings and imperfect labels, unless there is one benchmark with no crossed factor."""
+        for name in _ONE_LEVEL_ONLY:
+            if getattr(self, name) != getattr(Simulator, name) and self.features & {"crossed", "benchmarks"}:
+                raise InputError(
+                    f"simulator.{name} is for one benchmark with no crossed factor: leave it out"
+                )
+
     def __call__(self, replications: int, rng: np.random.Generator) -> Draw:
         """Draw a batch of benchmarks together with their truth."""
         raise NotImplementedError
+
+    @property
+    def features(self) -> frozenset[str]:
+        """What `Outcomes.features` gives for its draws."""
+        return frozenset(["gold"] if self._draws_labels else [])
+
+    @property
+    def bounds(self) -> Bounds:
+        """The lowest and the highest score that a generation can have."""
+        return UNIT_BOUNDS
+
+    @property
+    def _draws_labels(self) -> bool:
+        """Whether a random sample of the prompts gets gold labels."""
+        return self.gold_labels is not None or self.gold_share is not None
+
+    @property
+    def judge_errs(self) -> bool:
+        """Whether the judge's scores can differ from the true ones."""
+        return bool(self.false_positive or self.false_negative or self.judge_favour)
 
     @property
     def models_drawn(self) -> int:
@@ -132,8 +209,15 @@ class Simulator:
 
         A setting at its default is left out unless it is in `always_named`, so adding one changes no seed.
         """
-        values = ((field.name, getattr(self, field.name), field.default) for field in fields(self))
+        values = ((each.name, getattr(self, each.name), each.default) for each in fields(self))
         return {key: value for key, value, default in values if key in self.always_named or value != default}
+
+    def stated_settings(self) -> dict[str, Any]:
+        """Return the settings that results show: all but the optional ones that have no value."""
+        optional = {each.name for each in fields(self) if "optional" in each.metadata}
+        names = dict.fromkeys([*self.always_named, *(each.name for each in fields(self))])
+        values = {name: getattr(self, name) for name in names}
+        return {name: value for name, value in values.items() if value is not None or name not in optional}
 
     def most_cells(self, chance: float = 1e-3) -> int:
         """Bound the size of a benchmark's largest array; about `chance` of benchmarks exceed the bound."""
@@ -187,18 +271,22 @@ class Simulator:
         return thetas * (1 - self.false_negative) + (1 - thetas) * self.false_positive
 
     def _as_observed(
-        self, outcomes: Outcomes, truth: Truth, originals: Array | None, rng: np.random.Generator
+        self,
+        outcomes: Outcomes,
+        truth: Truth,
+        originals: Array | None,
+        rng: np.random.Generator,
+        misjudge: judge.Misjudge = judge.misjudge_passes,
     ) -> Draw:
-        """Add the judge's errors, embeddings and imperfect labels, to give the draw that an analyst sees.
+        """Add the judge's errors, embeddings, imperfect labels and gold, to give what an analyst sees.
 
         The truth stays that of the true clusters and an exact judge.
         """
-        codes, embeddings = _cluster_codes(outcomes.layout, outcomes.shape[0]), None
-        if self.false_positive or self.false_negative:
-            successes = outcomes.successes.astype(np.int64)
-            true_passes = rng.binomial(successes, 1 - self.false_negative)
-            false_passes = rng.binomial(outcomes.trials - successes, self.false_positive)
-            outcomes = outcomes.replace(successes=true_passes + false_passes)
+        codes, embeddings, exact = _cluster_codes(outcomes.layout, outcomes.shape[0]), None, outcomes
+        if self.judge_errs:
+            rates = self.false_positive, self.false_negative
+            by_prompt = judge.draw_error_rates(exact, rates, self.judge_icc or 0, self.judge_favour or 0, rng)
+            outcomes = misjudge(exact, *by_prompt, rng)
         if self.dimensions:
             apparent = observed.reassign_at_random(codes, self._cluster_count, self.unrelated, rng)
             embeddings = observed.draw_embeddings(apparent, originals, self.dimensions, self.separation, rng)
@@ -207,12 +295,16 @@ class Simulator:
                 codes, self._cluster_count, self.label_merge, self.label_split, self.label_noise, rng
             )
             outcomes = outcomes.replace(clusters=labels if len(outcomes.shape) == 2 else labels[:, None])
+        if self._draws_labels:
+            by_cluster, gold = self.gold_by == "clusters", exact.scores if exact.gold is None else exact.gold
+            labelled = judge.draw_labelled(outcomes, self.gold_labels, self.gold_share, by_cluster, rng)
+            outcomes = outcomes.replace_trusted(gold=np.where(labelled, gold, np.nan))
         return Draw(outcomes, truth, embeddings)
 
 
 def _cluster_codes(layout: Layout, replications: int) -> Array:
     """Return each prompt's cluster, of shape (replications, prompts). All models share the clusters."""
-    codes = layout.codes[:, 0] if layout.codes.ndim == 3 else layout.codes
+    codes = judge.shared_by_models(layout).codes
     return np.broadcast_to(codes, (replications, codes.shape[-1]))
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -15,10 +16,10 @@ from simkit.core.files import user_path
 from simkit.core.leaderboard import Leaderboard
 from simkit.core.outcomes import Outcomes
 from simkit.core.settings import setting
+from simkit.core.units import UNIT_BOUNDS
 from simkit.core.unscored import check_scored
 from simkit.simulators.base import Simulator
 
-_READ_OPTIONS = ("cluster", "score", "scale", "missing")
 _FileVersion = tuple[Path, tuple[int, int] | None]
 
 
@@ -34,9 +35,10 @@ def _read_cached(file: _FileVersion, prompts: _FileVersion | None, **options: An
     from simkit.io.read import read
 
     try:
-        return read(file[0], prompts=prompts and prompts[0], **options)
+        given = {key: value for key, value in options.items() if value is not None}
+        return read(file[0], prompts=prompts and prompts[0], **given)
     except InputError as error:
-        raise InputError(_flags_to_keys(str(error))) from None
+        raise InputError(_flags_to_keys(str(error), options)) from None
 
 
 @lru_cache(maxsize=8)
@@ -47,10 +49,12 @@ def on_shared_prompts(board: Leaderboard, positions: tuple[int, ...]) -> Outcome
     return data.take(shared) if len(shared) > 1 else None
 
 
-def _flags_to_keys(text: str) -> str:
+def _flags_to_keys(text: str, keys: Collection[str]) -> str:
     """Reword a reader's error message, so that it suggests a study's config keys in place of flags."""
     text = text.replace("--prompts", "simulator.prompts_file")
-    text = re.sub(rf"--({'|'.join(_READ_OPTIONS)})(?![\w-])", r"simulator.\1", text)
+    if "range" in keys:
+        text = re.sub(r"--range[ =]([\w.+-]+,[\w.+-]*\w)", r"'simulator.range=[\1]'", text)
+    text = re.sub(rf"--({'|'.join(keys)})(?![\w-])", r"simulator.\1", text)
     if re.search(r" --\w", text):
         text += " (a study has no such flag, so save the file as a tidy table)"
     return text
@@ -63,6 +67,8 @@ class FromFile(Simulator):
     always_named: ClassVar[tuple[str, ...]] = ("file", "model", "digest")
     fixed_by_file: ClassVar[tuple[str, ...]] = ("sizes", "size_spread", "size_pool", "duplicates")
     """The settings that the file determines, and that the user must therefore leave out."""
+    read_options: ClassVar[tuple[str, ...]] = ("cluster", "score", "scale", "missing")
+    """The settings that are passed on to `read`."""
 
     file: str | None = setting(None, "a results file")
     prompts_file: str | None = setting(None, "a table by prompt_id with cluster labels, as for --prompts")
@@ -95,12 +101,20 @@ class FromFile(Simulator):
         digest, generations = self._checked_digest(), int(self._results.trials.max())
         if self.generations not in (Simulator.generations, generations):
             raise InputError("the file fixes the benchmark's design: leave out simulator.generations")
+        if self.judge_errs and self.bounds != UNIT_BOUNDS:
+            raise InputError(
+                "the simulated judge passes or fails, and the file has other scores: leave it out"
+            )
         return {"digest": digest, "generations": generations}
 
     def _checked_digest(self) -> str:
         """Hash the results, and refuse them if `digest` says that they were different."""
         data = self._results
         content = np.array([data.successes, data.trials, data.clusters], dtype="<f8").tobytes()
+        if data.features or data.bounds != UNIT_BOUNDS:
+            more = data.crossed, data.benchmarks, data.prompts, data.gold, data.variances, data.bounds
+            known = (np.nan_to_num(np.array(each, "<f8"), nan=np.inf) for each in more if each is not None)
+            content += b"".join(each.tobytes() for each in known)
         digest = hashlib.sha256(content).hexdigest()[:8]
         if self.digest not in (None, digest):
             raise InputError(
@@ -125,7 +139,7 @@ class FromFile(Simulator):
         if self.file is None:
             raise InputError(f"{self.name} needs results: give simulator.file=FILE")
         prompts = None if self.prompts_file is None else _file_version(self.prompts_file)
-        options = {key: getattr(self, key) for key in _READ_OPTIONS}
+        options = {key: getattr(self, key) for key in self.read_options}
         return _read_cached(_file_version(self.file), prompts, **options)
 
     @cached_property
@@ -135,6 +149,11 @@ class FromFile(Simulator):
         names = (self.model,) if isinstance(self.model, str) else self.model or board.models
         positions = [board.position(name) for name in names]
         check_scored(names, board, "choose others with simulator.model")
+        if "range" not in self.read_options and (board.outcomes.features or not board.units.is_proportion):
+            raise InputError(
+                f"{self.name} takes one benchmark of scores from 0 to 1, with no crossed factor or gold, and "
+                f"{self.file} is not one: use simulator=resample"
+            )
         return self._select_results(board, positions)
 
     @cached_property

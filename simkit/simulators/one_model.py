@@ -14,6 +14,7 @@ from simkit.core.targets import Average
 from simkit.core.truth import Draw, Known, Truth
 from simkit.simulators.base import Simulator, packed
 from simkit.simulators.observed import copy_from_originals
+from simkit.simulators.shapes import beta_around
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class OneModel(Simulator):
     def _check_own_settings(self) -> dict[str, Any]:
         """Check `prompt_icc` and `parts`, and refuse fractional scores with an imperfect judge."""
         parts = check_whole("simulator.parts", self.parts, 1, 10**6)
-        if parts > 1 and (self.false_positive or self.false_negative):
+        if parts > 1 and self.judge_errs:
             raise InputError("the judge passes or fails whole generations: leave out simulator.parts")
         return {"prompt_icc": check_number("simulator.prompt_icc", self.prompt_icc, 0, 1), "parts": parts}
 
@@ -45,7 +46,9 @@ class OneModel(Simulator):
         originals = self._draw_originals(layout, replications, rng)
         prompt_thetas = None
         if self.prompt_icc:
-            prompt_thetas = copy_from_originals(self._draw_prompts(thetas, layout, rng), originals)
+            prompt_thetas = copy_from_originals(
+                beta_around(layout.spread(thetas), self.prompt_icc, rng), originals
+            )
         successes = self._draw_generations(thetas, prompt_thetas, layout, rng)
         successes = successes * present if present.ndim else successes
         outcomes = Outcomes.trusted(successes, np.asarray(present * self.generations), layout)
@@ -66,15 +69,6 @@ class OneModel(Simulator):
             clusters=outcomes.clusters,
         )
         return self._as_observed(outcomes, truth, originals, rng)
-
-    def _draw_prompts(self, thetas: Floats, layout: Layout, rng: np.random.Generator) -> Floats:
-        """Draw each prompt's theta from a Beta around its cluster's, with the variance set by prompt_icc."""
-        centre = layout.spread(thetas)
-        if self.prompt_icc == 1:
-            return (rng.random(centre.shape) < centre).astype(float)
-        concentration = 1 / self.prompt_icc - 1
-        a, b = (np.maximum(concentration * share, 1e-300) for share in (centre, 1 - centre))
-        return np.where((centre > 0) & (centre < 1), rng.beta(a, b), centre)
 
     def _draw_generations(
         self, thetas: Floats, prompt_thetas: Floats | None, layout: Layout, rng: np.random.Generator

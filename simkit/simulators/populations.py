@@ -1,7 +1,7 @@
 """Shapes for the population of cluster thetas, each with the mean and icc that were asked for."""
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from simkit.core.errors import InputError, check_number, check_whole
 from simkit.core.settings import setting
 from simkit.core.targets import Average
 from simkit.core.truth import Known
+from simkit.simulators import shapes
 from simkit.simulators.one_model import OneModel
 
 
@@ -98,26 +99,11 @@ class Beta(Population):
 
     name = "beta"
 
-    def _beta_parameters(self) -> tuple[float, float]:
-        """Return the a and b of the Beta distribution that has this mean and icc."""
-        concentration = 1 / self.icc - 1
-        return self.mean * concentration, (1 - self.mean) * concentration
-
     def draw_thetas(self, shape: tuple[int, int], rng: np.random.Generator) -> Floats:
-        return np.asarray(rng.beta(*self._beta_parameters(), shape))
+        return np.asarray(rng.beta(*shapes.beta_parameters(self.mean, self.icc), shape))
 
     def theta_at(self, difficulty: Floats) -> Floats:
-        return _beta_at_difficulty(*self._beta_parameters(), difficulty)
-
-
-def _beta_at_difficulty(a: float, b: float, difficulty: Floats) -> Floats:
-    """Return the quantile of Beta(a, b) at the chance Φ(-difficulty).
-
-    Each half is computed from its own tail, where the normal probability keeps its digits.
-    """
-    hard, tail = difficulty > 0, special.ndtr(-np.abs(difficulty))
-    near = special.betaincinv(np.where(hard, a, b), np.where(hard, b, a), tail)
-    return np.asarray(np.where(hard, near, 1 - near))
+        return shapes.beta_thetas(self.mean, self.icc, difficulty)
 
 
 class LogitNormal(Population):
@@ -131,34 +117,7 @@ class LogitNormal(Population):
         check_number("simulator.mean of logit_normal", self.mean, 1e-6, 1 - 1e-6)
 
     def theta_at(self, difficulty: Floats) -> Floats:
-        location, scale = logit_normal_parameters(self.mean, self.icc)
-        return np.asarray(special.expit(location - scale * difficulty))
-
-
-@lru_cache(maxsize=256)
-def logit_normal_parameters(mean: float, icc: float) -> tuple[float, float]:
-    """Solve for the location and scale, in logits, that give thetas with this mean and icc."""
-    from scipy.optimize import brentq
-
-    if mean > 0.5:
-        location, scale = logit_normal_parameters(1 - mean, icc)
-        return -location, scale
-
-    def location_and_icc(scale: float) -> tuple[float, float]:
-        """Solve for the location that gives the mean at this scale, and return it with the icc."""
-        # The trapezoid rule converges geometrically here, once its steps resolve the logistic curve.
-        z = np.linspace(-10, 10, 201 + int(40 * scale))
-        weights = special.softmax(-(z**2) / 2)
-        location = brentq(lambda at: weights @ special.expit(at + scale * z) - mean, -20 - 10 * scale, 1)
-        return location, weights @ (special.expit(location + scale * z) - mean) ** 2 / (mean * (1 - mean))
-
-    if location_and_icc(0)[1] >= icc:  # The icc is too small to tell from rounding error.
-        return location_and_icc(0)[0], 0.0
-    widest = 1.0
-    while location_and_icc(widest)[1] < icc:
-        widest *= 2
-    scale = brentq(lambda scale: location_and_icc(scale)[1] - icc, 0, widest)
-    return location_and_icc(scale)[0], scale
+        return shapes.logit_normal_thetas(self.mean, self.icc, difficulty)
 
 
 class TwoPoint(Population):
@@ -167,16 +126,11 @@ class TwoPoint(Population):
     name = "two_point"
 
     @property
-    def _ordinary_theta(self) -> float:
-        """The theta of the clusters that do not always fail."""
-        return self.mean + self.icc * (1 - self.mean)
-
-    @property
     def jump_difficulty(self) -> float:
-        return float(special.ndtri(self.mean / self._ordinary_theta))
+        return shapes.two_point_jump(self.mean, self.icc)
 
     def theta_at(self, difficulty: Floats) -> Floats:
-        return np.where(difficulty > self.jump_difficulty, 0, self._ordinary_theta)
+        return shapes.two_point_thetas(self.mean, self.icc, difficulty)
 
 
 @dataclass(frozen=True)
@@ -212,5 +166,5 @@ class Mixture(Population):
         distance = np.full(place.shape, mean_distance)
         if icc > 1e-9:
             a, b = mean_distance * (1 / icc - 1), (1 - mean_distance) * (1 / icc - 1)
-            distance = _beta_at_difficulty(a, b, special.ndtri(np.minimum(place, 1)))
+            distance = shapes.beta_at_difficulty(a, b, special.ndtri(np.minimum(place, 1)))
         return np.asarray(np.abs(self.extreme - distance * (place <= 1)))

@@ -3,7 +3,7 @@ import pytest
 from scipy import integrate, special, stats
 
 import simkit
-from simkit.simulators.populations import logit_normal_parameters
+from simkit.simulators.shapes import logit_normal_parameters
 from tests.helpers import AVERAGES, TARGETS
 
 every_simulator = pytest.mark.parametrize("simulator", ["beta", "logit_normal", "two_point", "mixture"])

@@ -464,7 +464,7 @@ class Outcomes:
             {name: _concat_field(name, [each[name] for each in fields], shapes) for name in FIELDS}
         )
 
-    def gathered(self, prompts: Array, present: Array, clusters: Layout, **labels: Layout) -> "Outcomes":
+    def gathered(self, prompts: Array, present: Array, clusters: Layout, /, **labels: Layout) -> "Outcomes":
         """Stack one selection of prompts for each row of `prompts`, without checks. For internal use.
 
         `prompts` and `present` are (selections, prompts), and `clusters` gives the selections new clusters.

@@ -55,7 +55,7 @@ def draw_labelled(
     Return a mask that broadcasts against the outcomes.
     """
     replications, width = outcomes.shape[0], outcomes.shape[-1]
-    present = (outcomes.trials > 0).reshape(replications, -1, width).any(axis=1)
+    present = np.asarray((outcomes.trials > 0).reshape(replications, -1, width).any(axis=1))
     shares = np.full(replications, share) if labels is None else labels / present.sum(axis=1)
     labelled, due = np.zeros(present.shape, dtype=bool), np.zeros(replications)
     for columns, units, lots in _sampling_units(outcomes, by_cluster, rng):

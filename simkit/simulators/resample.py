@@ -70,7 +70,7 @@ class Resample(FromFile):
         """The population that is drawn from. With gold labels, it is the prompts that have one."""
         data = self._results
         if data.gold is not None:
-            labelled = ~np.isnan(data.gold).reshape(-1, data.shape[-1]).any(axis=0)
+            labelled = np.asarray(~np.isnan(data.gold).reshape(-1, data.shape[-1]).any(axis=0))
             if labelled.sum() < 2 or np.isnan((data := data.restricted_to(labelled)).mean()).any():
                 raise InputError(
                     "too few prompts have a gold label for every model: each benchmark needs some"

@@ -192,7 +192,7 @@ class Source:
             if average == "macro":
                 totals, counts = ratio(totals, counts), counts > 0
             scores.append(ratio(totals.sum(axis=-1), counts.sum(axis=-1), np.nan))
-        return np.moveaxis(np.mean(scores, axis=0), -1, 0)
+        return np.asarray(np.moveaxis(np.mean(scores, axis=0), -1, 0))
 
 
 def side_by_side(blocks: Sequence[Array]) -> Array:

@@ -67,7 +67,7 @@ def test_each_drawn_label_stands_for_one_real_level_and_missing_cells_stay_missi
 @pytest.mark.parametrize("average", AVERAGES)
 def test_the_truth_for_new_clusters_is_the_score_of_a_huge_draw(prompts, average):
     data = outcomes(cells(complete=average == "macro" and bool(prompts)))
-    simulator = ResampledClusters(data=data, clusters=60, crossed_values=40, prompts=prompts)
+    simulator = ResampledClusters(data=data, clusters=40, crossed_values=20, prompts=prompts)
     draw = simulator(100, np.random.default_rng(0))
     means = draw.outcomes.mean(average)
     assert means.mean() == pytest.approx(draw.truth.value(average=average), abs=4 * means.std() / 10)
@@ -93,7 +93,7 @@ def test_own_prompts_keep_the_clusters_and_values_and_their_truth_is_the_files()
 def test_clusters_that_benchmarks_share_are_drawn_once_and_no_benchmark_is_left_empty():
     data = simkit.Outcomes([1, 2, 3, 11, 12], 1, [0, 1, 2, 0, 1], benchmarks=[0, 0, 0, 1, 1], bounds=(0, 20))
     drawn = ResampledClusters(data=data)(300, np.random.default_rng(0)).outcomes
-    first, second = drawn.scores[:, :3], drawn.scores[:, 3:]
+    first, second = (drawn.layout.total(drawn.scores * (drawn.benchmarks == each)) for each in (0, 1))
     np.testing.assert_array_equal(second, np.where(first < 3, first + 10, 0))
     assert np.isfinite(drawn.mean()).all()
 

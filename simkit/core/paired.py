@@ -20,7 +20,7 @@ class Paired:
 
     def __init__(self, a: Outcomes, b: Outcomes) -> None:
         self.shape = _common_shape(a, b)
-        self._given = a, b
+        self._given, self.features = (a, b), a.features
         self.bounds = a.bounds[0] - a.bounds[1], a.bounds[1] - a.bounds[0]
         self.shared = np.broadcast_to((a.trials > 0) & (b.trials > 0), self.shape)
         same_codes = np.array_equal(a.layout.codes, b.layout.codes)
@@ -37,6 +37,8 @@ class Paired:
     @cached_property
     def models(self) -> list[Outcomes]:
         """Each model's outcomes, with the prompts that are not shared marked as absent."""
+        if self.shared.all() and all(each.shape == self.shape for each in self._given):
+            return list(self._given)
         return [each.masked(self.shared) for each in self._given]
 
     @cached_property
@@ -44,7 +46,7 @@ class Paired:
         """The pair on each benchmark of a suite; or this pair alone, if there is no suite."""
         if self._given[0].benchmark_layout is None:
             return [self]
-        a, b = self._given if self.shared.all() else self.models
+        a, b = self.models
         return [Paired(*parts) for parts in zip(a.by_benchmark, b.by_benchmark, strict=True)]
 
     def _on_all_shared(self, holds: Array) -> Array:

@@ -17,6 +17,7 @@ from simkit.estimators.usable import run_on_usable
 
 OptionalInput = Literal["embeddings", "crossed", "benchmarks", "gold", "unbounded"]
 """What a method may be able to use beyond successes, trials and clusters."""
+EVERY_DESIGN: frozenset[OptionalInput] = frozenset({"crossed", "benchmarks", "gold", "unbounded"})
 
 TOO_FEW_CLUSTERS = (
     "needs at least 2 clusters: to speak of this one cluster, use robust with target new_prompts"

@@ -16,16 +16,20 @@ from simkit.core.settings import setting
 from simkit.core.summary import Weighted
 from simkit.core.targets import Average, Target
 from simkit.estimators import limits
-from simkit.estimators.base import TOO_FEW_CLUSTERS, ZERO_WIDTH, BuiltIn, fewest
+from simkit.estimators.base import EVERY_DESIGN, TOO_FEW_CLUSTERS, ZERO_WIDTH, BuiltIn, fewest
 from simkit.estimators.bayes.paired_probit import PRIORS, paired_interval
 from simkit.estimators.classical import clustered, regression
 from simkit.estimators.classical.independent import clt_variance
 from simkit.estimators.classical.wild_bootstrap import WildTest
-from simkit.estimators.robust import generation_variance
+from simkit.estimators.evidence import Evidence
+from simkit.estimators.gap_floors import REFERENCE_LEVEL, floored_spread, hidden_gap, unseen_share_limit
+from simkit.estimators.limits import NO_SPREAD
+from simkit.estimators.robust import generation_variance, within_bounds
+from simkit.estimators.skew import SkewedT
+from simkit.estimators.suites import Stratum, SuiteAverage
 from simkit.estimators.usable import run_on_usable
 
 _NORMAL = np.array(np.inf)  # degrees of freedom
-_NO_SPREAD = 1e-8  # an SE below this is the square root of rounding error
 _NO_TABLE = "needs one 0/1 outcome for each prompt, all of equal weight: use robust"
 
 
@@ -91,11 +95,6 @@ class Difference(BuiltIn):
         raise NotImplementedError
 
 
-def _unseen_share_limit(level: float, units: Array) -> Floats:
-    """Return Clopper-Pearson's upper limit on the rate of something seen in none of `units` trials."""
-    return np.asarray(1 - ((1 - level) / 2) ** (1 / units))
-
-
 def _t_test(request: PairedRequest, variance: Floats, df: Array) -> Interval:
     """Compute the textbook's interval and test, mean ± t·SE.
 
@@ -103,10 +102,10 @@ def _t_test(request: PairedRequest, variance: Floats, df: Array) -> Interval:
     """
     mean, se = request.gaps.mean, np.sqrt(variance)
     half = limits.t_quantile(request.level, df) * se
-    p = np.where(se < _NO_SPREAD, np.abs(mean) < _NO_SPREAD, 2 * special.stdtr(df, -np.abs(mean) / se))
+    p = np.where(se < NO_SPREAD, np.abs(mean) < NO_SPREAD, 2 * special.stdtr(df, -np.abs(mean) / se))
     low, high = limits.wald(mean, half, request.pair.bounds)
     result = Interval(mean, low, high, se, np.where(np.isinf(df), np.nan, df), p_value=p)
-    return result.warned(se < _NO_SPREAD, ZERO_WIDTH)
+    return result.warned(se < NO_SPREAD, ZERO_WIDTH)
 
 
 def _t_test_or_exact_bound(request: PairedRequest, variance: Floats, df: Array, units: Array) -> Interval:
@@ -117,9 +116,9 @@ def _t_test_or_exact_bound(request: PairedRequest, variance: Floats, df: Array, 
     ±u and p = 1.
     """
     result = _t_test(request, variance, df)
-    if not np.any(flat := result.se < _NO_SPREAD):
+    if not np.any(flat := result.se < NO_SPREAD):
         return result
-    mean, unseen = result.estimate, _unseen_share_limit(request.level, units)
+    mean, unseen = result.estimate, unseen_share_limit(request.level, units)
     return replace(
         result,
         low=np.where(flat, np.maximum(mean - unseen * (1 + mean), -1), result.low),
@@ -257,7 +256,7 @@ class PairedWildBootstrap(WildTest, Difference):
 
     def compute(self, request: PairedRequest) -> Interval:
         result = self.inverted_test(request.gaps, request.level, request.rng, least=-1)
-        return result.warned(result.width < _NO_SPREAD, ZERO_WIDTH)
+        return result.warned(result.width < NO_SPREAD, ZERO_WIDTH)
 
 
 class PairedRegression(regression.Regression, Difference):
@@ -286,9 +285,43 @@ class RobustDifference(Difference):
 
     name = "robust"
     built_for = None
-    version = 3
+    uses = EVERY_DESIGN
+    version = 4
 
     def compute(self, request: PairedRequest) -> Interval:
+        parts, average = request.pair.by_benchmark, request.gaps.average
+        if parts == [request.pair] and not request.pair.features:
+            return self._for_clustered_scores(request)
+        level = request.level if len(parts) == 1 else REFERENCE_LEVEL
+        requests = [
+            replace(request, pair=part, gaps=Weighted(part.summary, average), level=level) for part in parts
+        ]
+        strata = [self._stratum(each) for each in requests]
+        if len(strata) == 1:
+            return within_bounds(strata[0].interval, request.pair.bounds)
+        suite = SuiteAverage.of(request.pair.models[0], strata, request.target, average, level)
+        return within_bounds(suite.interval(strata, request.level, tested=True), request.pair.bounds)
+
+    def _stratum(self, request: PairedRequest) -> Stratum:
+        """Compute the interval and the test on one benchmark, whatever its design."""
+        features, target = request.pair.features, request.target
+        evidence = Evidence(tuple(request.pair.models), target, request.gaps.average)
+        if not features or (features == {"crossed"} and target == "these_prompts"):
+            result = self._for_clustered_scores(request)
+            se, df = np.nan_to_num(result.se), np.where(np.isnan(result.df), np.inf, result.df)
+            if (exact := np.isnan(result.se)).any():  # McNemar's test has no SE
+                se = np.where(exact, np.sqrt(clt_variance(request.gaps)), se)
+            return Stratum(result, se**2, df, evidence.values)
+        spread = evidence.spread
+        test = SkewedT.of(evidence.mean, spread if "unbounded" in features else floored_spread(evidence))
+        ends = test.limits(request.level)
+        result = Interval(evidence.mean, *ends, np.sqrt(spread.variance), spread.df, p_value=test.p_value)
+        return Stratum(
+            evidence.withheld_where_too_little(result), spread.variance, spread.df, evidence.values
+        )
+
+    def _for_clustered_scores(self, request: PairedRequest) -> Interval:
+        """Test a difference of trusted scores from 0 to 1, where no crossed factor is drawn."""
         pair, gaps = request.pair, request.gaps
         variance, df = clustered.cr2_variance(gaps), clustered.cr2_df(gaps)
         result = _t_test_or_exact_bound(request, variance, df, pair.summary.clusters)
@@ -315,9 +348,8 @@ def _apply_agreement_floor(request: PairedRequest, result: Interval) -> Interval
     gaps seen, with one more gap of 1. The p-value is raised to agree with the interval.
     """
     summary, mean = request.pair.summary, request.gaps.mean
-    differing = np.count_nonzero(summary.squares, axis=-1)
-    scale = (1 - differing / summary.clusters) * (np.abs(summary.means).sum(axis=-1) + 1) / (differing + 1)
-    half = scale * _unseen_share_limit(request.level, summary.clusters)
+    scale = hidden_gap(summary)
+    half = scale * unseen_share_limit(request.level, summary.clusters)
     p = 2 * np.maximum(1 - ratio(np.abs(mean), scale, 1), 0) ** summary.clusters
     return replace(
         result,
@@ -357,7 +389,7 @@ def _t_test_with_added_variance(request: PairedRequest, variance: Floats, df: Ar
     `n` is the effective sample size. The SE is reported without the addition, and at an SE of 0 the exact
     bound applies.
     """
-    widened = np.where(variance > _NO_SPREAD**2, variance + limits.UNSEEN_OUTCOMES / n**2, 0)
+    widened = np.where(variance > NO_SPREAD**2, variance + limits.UNSEEN_OUTCOMES / n**2, 0)
     return replace(_t_test_or_exact_bound(request, widened, df, n), se=np.sqrt(variance))
 
 

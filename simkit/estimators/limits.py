@@ -8,6 +8,8 @@ from simkit.core.units import UNIT_BOUNDS, Bounds
 
 Limits = tuple[Floats, Floats]
 
+NO_SPREAD = 1e-8  # an SE below this is the square root of rounding error
+
 UNSEEN_OUTCOMES = 2.0
 """The variance added to what the data show, counted in single outcomes that differ from the rest.
 
@@ -45,13 +47,16 @@ def wilson(mean: Array, n: Array, quantile: Floats | float) -> Limits:
     return mean**2 / (mean + reach), 1 - (1 - mean) ** 2 / (1 - mean + reach)
 
 
-def stabilised_n(mean: Floats, variance: Floats, binomial_n: Floats) -> Floats:
+def stabilised_n(
+    mean: Floats, variance: Floats, binomial_n: Floats, dispersion: Floats | float = 1
+) -> Floats:
     """Convert the variance of a mean m to an effective sample size that stays finite at a variance of 0.
 
     With u = UNSEEN_OUTCOMES, it is (m(1-m) + u/n₀) / (variance + u/n₀²). That pulls m(1-m)/variance towards
-    n₀ = `binomial_n`, the effective size if all prompts shared one theta.
+    n₀ = `binomial_n`, the effective size if all prompts shared one theta. Graded scores differ less from
+    each other than passes and failures do, so u is scaled by their `dispersion`.
     """
-    unseen = UNSEEN_OUTCOMES / binomial_n
+    unseen = UNSEEN_OUTCOMES * dispersion / binomial_n
     return (mean * (1 - mean) + unseen) / (variance + unseen / binomial_n)
 
 

@@ -9,16 +9,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from simkit.core.arrays import Array, Floats, dot, ratio
-from simkit.core.summary import Weighted
 from simkit.estimators import limits
 from simkit.estimators.classical.clustered import cr2_variance, effective_n
+from simkit.estimators.classical.independent import clt_variance
 from simkit.estimators.components import BetweenClusters, prompt_variances
+from simkit.estimators.evidence import Evidence
 from simkit.estimators.limits import Limits
 
 _UNSEEN_ICC = 0.15  # the highest icc that unsampled kinds of cluster are assumed to add
 _MISS_EXPONENT = 1.5  # the unsampled share is one that a benchmark misses with chance 1 - level**1.5
 _FADE_CLUSTERS = 60  # the effective number of clusters at which `centre` is halfway to the observed score
 _WEIGHTING_ICC = 0.1  # the icc that is assumed to weight clusters by precision, before it can be estimated
+_DISPERSION_POWER = 0.5  # graded scores get _UNSEEN_ICC times this power of their dispersion
+_CROSSED_ICCS = (0.045, 0.2)  # as _UNSEEN_ICC, for the factor with fewer levels and for the one with more
 
 
 @dataclass(frozen=True)
@@ -39,33 +42,48 @@ class ScoreStatistics:
     """The effective sample size of `centre`, counting only the variance within clusters."""
     icc: Floats
     """The moment estimate of the intracluster correlation."""
+    dispersion: Floats | float = 1.0
+    """The variance of single scores, as a share of that of passes and failures with the same mean."""
+    observations: Floats | float = np.inf
+    """The effective number of trusted scores."""
 
     @classmethod
-    def of(cls, scores: Weighted) -> "ScoreStatistics":
-        """Compute the statistics from a weighted cluster summary."""
-        summary, mean, prompts = scores.summary, scores.mean, scores.effective_prompts
+    def of(cls, evidence: Evidence) -> "ScoreStatistics":
+        """Compute the statistics of scores, or of corrected scores.
+
+        The latter have only as many observations and clusters as have gold labels.
+        """
+        scores, observations, dispersion = (
+            evidence.values.weighted(evidence.average),
+            evidence.observations,
+            evidence.dispersion,
+        )
+        summary, mean, prompts = scores.summary, np.clip(scores.mean, 0, 1), scores.effective_prompts
         within = dot(scores.shares * scores.weights, prompt_variances(summary))
         binomial = mean * (1 - mean)
         between = BetweenClusters.of(summary, within * prompts, _WEIGHTING_ICC * binomial)
         precision_weight = 1 / (1 + (_FADE_CLUSTERS * dot(scores.shares, scores.shares)) ** -2)
         shares = scores.shares + precision_weight[..., None] * (between.weights - scores.shares)
-        centre_prompts = 1 / ratio(shares**2, summary.sizes).sum(axis=-1)
+        kept = 1 / ratio(shares**2, summary.sizes).sum(axis=-1) / prompts
         return cls(
             mean,
             cr2_variance(scores),
-            limits.stabilised_n(mean, within, prompts),
-            summary.clusters,
+            limits.stabilised_n(mean, within, observations, dispersion),
+            evidence.clusters,
             np.clip(dot(shares, summary.means), 0, 1),
-            limits.stabilised_n(mean, within * prompts / centre_prompts, centre_prompts),
-            np.clip(ratio(between.variance, binomial), 0, 1),
+            limits.stabilised_n(mean, within / kept, observations * kept, dispersion),
+            np.clip(ratio(between.variance, binomial) * ratio(evidence.clusters, summary.clusters), 0, 1),
+            dispersion,
+            observations,
         )
 
     def outer(self, level: float) -> Limits:
         """Return the limits of `robust`: the lowest and the highest of the three intervals' limits."""
-        return _envelope(
+        return envelope(
             self._cluster_robust_limits(level),
             self._random_effects_limits(level),
             self._capped_unsampled_limits(level),
+            _unsampled_grades(self.mean, self.observations, self.dispersion, level),
         )
 
     def wide(self, level: float, shares: Floats) -> Limits:
@@ -74,7 +92,10 @@ class ScoreStatistics:
         The bound for those is not capped, and it counts 1/Σ shares² clusters, since those missed may be
         large.
         """
-        return _envelope(self.outer(level), self._unsampled_share_bounds(level, 1 / dot(shares, shares)))
+        return envelope(
+            self.outer(level),
+            unsampled_share_bounds(self.centre, np.minimum(self.clusters, 1 / dot(shares, shares)), level),
+        )
 
     def _cluster_robust_limits(self, level: float) -> Limits:
         """Return Wilson's interval on the effective sample size that cr2 implies, with a t quantile.
@@ -96,22 +117,56 @@ class ScoreStatistics:
 
     def _capped_unsampled_limits(self, level: float) -> Limits:
         """Allow for unsampled kinds of cluster, but go no further than an icc of `_UNSEEN_ICC` would."""
-        n = 1 / ((1 - _UNSEEN_ICC) / self.centre_independent + _UNSEEN_ICC / self.clusters)
-        low, high = limits.wilson(self.centre, n, limits.z_quantile(level))
-        least, most = self._unsampled_share_bounds(level, self.clusters)
-        return np.maximum(low, least), np.minimum(high, most)
-
-    def _unsampled_share_bounds(self, level: float, clusters: Array) -> Limits:
-        """Bound the mean if an unsampled share q of clusters all score 0, or all score 1.
-
-        q is the share that a sample of this many clusters misses with chance 1 - level**_MISS_EXPONENT.
-        """
-        share = -np.expm1(np.log1p(-(level**_MISS_EXPONENT)) / clusters)
-        kept = self.centre * (1 - share)
-        return kept, kept + share
+        icc = _UNSEEN_ICC * self.dispersion**_DISPERSION_POWER
+        n = 1 / ((1 - _UNSEEN_ICC) / self.centre_independent + icc / self.clusters)
+        return _within(
+            limits.wilson(self.centre, n, limits.z_quantile(level)),
+            unsampled_share_bounds(self.centre, self.clusters, level),
+        )
 
 
-def _envelope(*intervals: Limits) -> Limits:
+def crossed_limits(evidence: Evidence, level: float) -> Limits:
+    """Return the outer limits of two intervals for new clusters and new values of a crossed factor.
+
+    One is Wilson's on the effective sample size that the two-way variance implies. The other allows for
+    kinds of either factor that were not sampled, as far as `_CROSSED_ICCS` would.
+    """
+    mean, spread, dispersion = np.clip(evidence.mean, 0, 1), evidence.spread, evidence.dispersion
+    cells = evidence.values.weighted(evidence.average)
+    variance = clt_variance(cells) * (1 - 1 / cells.summary.prompts)
+    independent = limits.stabilised_n(mean, variance, evidence.observations, dispersion)
+    n = effective_n(mean, spread.variance, independent)
+    observed = limits.wilson(mean, n, limits.t_quantile(level, spread.df))
+    fewer, more = (pick(evidence.clusters, evidence.crossed_values) for pick in (np.minimum, np.maximum))
+    added = (_CROSSED_ICCS[0] / fewer + _CROSSED_ICCS[1] / more) * dispersion**_DISPERSION_POWER
+    unseen = _within(
+        limits.wilson(mean, 1 / (1 / independent + added), limits.t_quantile(level, fewer - 1)),
+        unsampled_share_bounds(mean, fewer, level),
+    )
+    return envelope(observed, unseen, _unsampled_grades(mean, evidence.observations, dispersion, level))
+
+
+def unsampled_share_bounds(mean: Floats, units: Array | float, level: float) -> Limits:
+    """Bound the mean if an unsampled share q of the units all score 0, or all score 1.
+
+    q is the share that a sample of this many units misses with chance 1 - level**_MISS_EXPONENT.
+    """
+    share = -np.expm1(np.log1p(-(level**_MISS_EXPONENT)) / units)
+    kept = mean * (1 - share)
+    return kept, kept + share
+
+
+def _unsampled_grades(mean: Floats, n: Floats | float, dispersion: Floats | float, level: float) -> Limits:
+    """Allow for prompts at either bound that n graded scores missed. For 0 and 1, Wilson's does so."""
+    return unsampled_share_bounds(mean, np.where(dispersion < 1, n, np.inf), level)
+
+
+def _within(inner: Limits, outer: Limits) -> Limits:
+    """Cut an interval's limits back to those of another."""
+    return np.maximum(inner[0], outer[0]), np.minimum(inner[1], outer[1])
+
+
+def envelope(*intervals: Limits) -> Limits:
     """Return the smallest interval that holds all of these, clipped to [0, 1]."""
     lows, highs = zip(*intervals, strict=True)
     return np.maximum(np.min(lows, axis=0), 0), np.minimum(np.max(highs, axis=0), 1)

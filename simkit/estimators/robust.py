@@ -1,60 +1,156 @@
 """The default interval."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from simkit.core.arrays import Floats, dot, ratio
 from simkit.core.interval import Interval
 from simkit.core.outcomes import Outcomes
 from simkit.core.summary import Weighted
+from simkit.core.units import Bounds
 from simkit.estimators import limits
-from simkit.estimators.base import Estimator, Request
-from simkit.estimators.outer_limits import ScoreStatistics
+from simkit.estimators.base import EVERY_DESIGN, Estimator, Request
+from simkit.estimators.dispersion import shortfall_of_clusters, shortfall_of_prompts
+from simkit.estimators.evidence import Evidence
+from simkit.estimators.limits import NO_SPREAD, Limits
+from simkit.estimators.outer_limits import ScoreStatistics, crossed_limits, envelope, unsampled_share_bounds
+from simkit.estimators.skew import SkewedT
+from simkit.estimators.suites import Stratum, SuiteAverage
+
+ALL_EQUAL = (
+    "nothing in these unbounded scores varies, so no limit can be set: give a finite range, or more data"
+)
 
 
 class Robust(Estimator):
-    """The default: adapts to the target, and allows for kinds of cluster that the benchmark missed."""
+    """The default: adapts to the target and the design, and allows for kinds of cluster that were missed."""
 
     name = "robust"
     built_for = None
-    version = 3
+    uses = EVERY_DESIGN
+    version = 4
 
     def compute(self, data: Outcomes, request: Request) -> Interval:
-        scores = data.weighted(request.average)
-        if request.target == "new_clusters":
-            return Interval(scores.mean, *self._for_new_clusters(scores, request.level))
-        variance_of = _stratified_variance if request.target == "new_prompts" else generation_variance
-        variance, binomial_n = variance_of(data, scores)
-        n = limits.stabilised_n(scores.mean, variance, binomial_n)
-        low, high = limits.wilson(scores.mean, n, limits.z_quantile(request.level))
-        unclustered = (data.summary.prompts == data.summary.clusters) & (data.summary.clusters > 1)
-        if request.target == "new_prompts" and np.any(unclustered):  # then new prompts are new clusters
-            low, high = np.where(unclustered, self._for_new_clusters(scores, request.level), (low, high))
-            variance = np.where(unclustered, np.nan, variance)
-        return Interval(scores.mean, low, high, np.sqrt(variance))
+        parts = [Evidence((part,), request.target, request.average) for part in data.by_benchmark]
+        strata = [self._stratum(part, request.level) for part in parts]
+        if len(strata) == 1:
+            result = strata[0].interval
+        else:
+            suite = SuiteAverage.of(data, strata, request.target, request.average, request.level)
+            result = suite.interval(strata, request.level)
+        return within_bounds(result, data.bounds) if data.features else result
 
-    def _for_new_clusters(self, scores: Weighted, level: float) -> limits.Limits:
+    def _stratum(self, evidence: Evidence, level: float) -> Stratum:
+        """Compute the interval of one benchmark."""
+        data = evidence.models[0]
+        if "unbounded" in data.features:
+            ends = SkewedT.of(evidence.mean, evidence.spread, positive=data.bounds[0] == 0).limits(level)
+        elif evidence.draws_crossed:
+            ends = self._for_both_factors(evidence, level)
+        elif evidence.corrections or (data.crossed is not None and evidence.target == "new_prompts"):
+            ends = self._for_any_values(evidence, level)
+        else:
+            return self._for_clustered_scores(evidence, level)
+        spread = evidence.spread
+        result = Interval(evidence.mean, *ends, np.sqrt(spread.variance), spread.df)
+        return Stratum(
+            evidence.withheld_where_too_little(result), spread.variance, spread.df, evidence.values
+        )
+
+    def _for_clustered_scores(self, evidence: Evidence, level: float) -> Stratum:
+        """Compute the interval for trusted scores from 0 to 1, where no crossed factor is drawn."""
+        data = evidence.values
+        scores, clusters = data.weighted(evidence.average), data.summary.clusters
+        if evidence.target == "new_clusters":
+            statistics = ScoreStatistics.of(evidence)
+            ends = self._for_new_clusters(statistics, scores.shares, level)
+            return Stratum(Interval(scores.mean, *ends), statistics.variance, clusters - 1, data)
+        variance_of = _stratified_variance if evidence.target == "new_prompts" else generation_variance
+        variance, binomial_n = variance_of(data, scores)
+        low, high = _wilson_limits(evidence, variance, binomial_n, limits.z_quantile(level), level)
+        se, df = np.sqrt(variance), np.array(np.inf)
+        if evidence.target == "new_prompts" and np.any(unclustered := evidence.draws_clusters):
+            statistics = ScoreStatistics.of(evidence)  # new prompts are new clusters
+            ends = self._for_new_clusters(statistics, scores.shares, level)
+            low, high = np.where(unclustered, ends, (low, high))
+            se, df = np.where(unclustered, np.nan, se), np.where(unclustered, clusters - 1, df)
+        return Stratum(Interval(scores.mean, low, high, se), variance, df, data)
+
+    def _for_any_values(self, evidence: Evidence, level: float) -> Limits:
+        """Return the limits for corrected scores, or for fresh prompts under the same crossed values."""
+        by_cluster = evidence.draws_clusters
+        if by_cluster.any():
+            shares = evidence.values.weighted(evidence.average).shares
+            ends = self._for_new_clusters(ScoreStatistics.of(evidence), shares, level)
+            if by_cluster.all():
+                return ends
+        spread = evidence.spread
+        quantile = limits.t_quantile(level, spread.df)
+        n = np.minimum(evidence.observations, spread.df + evidence.clusters)
+        low, high = _wilson_limits(evidence, spread.variance, n, quantile, level)
+        return tuple(np.where(by_cluster, ends, (low, high))) if by_cluster.any() else (low, high)
+
+    def _for_new_clusters(self, statistics: ScoreStatistics, shares: Floats, level: float) -> Limits:
         """Return the limits for the population that the clusters were drawn from."""
-        return ScoreStatistics.of(scores).outer(level)
+        return statistics.outer(level)
+
+    def _for_both_factors(self, evidence: Evidence, level: float) -> Limits:
+        """Return the limits for the populations that the clusters and the crossed values were drawn from."""
+        return crossed_limits(evidence, level)
 
 
 class RobustWide(Robust):
     """robust, allowing in full for missed clusters that always fail or succeed, and may be large."""
 
     name = "robust_wide"
+    uses = EVERY_DESIGN - {"unbounded"}
 
-    def _for_new_clusters(self, scores: Weighted, level: float) -> limits.Limits:
-        return ScoreStatistics.of(scores).wide(level, scores.shares)
+    def _for_new_clusters(self, statistics: ScoreStatistics, shares: Floats, level: float) -> Limits:
+        return statistics.wide(level, shares)
+
+    def _for_both_factors(self, evidence: Evidence, level: float) -> Limits:
+        fewer = np.minimum(evidence.clusters, evidence.crossed_values)
+        unsampled = unsampled_share_bounds(np.clip(evidence.mean, 0, 1), fewer, level)
+        return envelope(crossed_limits(evidence, level), unsampled)
 
 
-def _within_variances(scores: Weighted, scatter: Floats) -> Floats:
+def within_bounds(result: Interval, bounds: Bounds) -> Interval:
+    """Clip an interval to the bounds, and withhold one for unbounded scores that show no spread."""
+    estimate, low, high = np.clip([result.estimate, result.low, result.high], *bounds)
+    result = replace(result, estimate=estimate, low=low, high=high)
+    return result.withheld(result.width < NO_SPREAD, ALL_EQUAL) if np.isinf(bounds[1]) else result
+
+
+def _wilson_limits(
+    evidence: Evidence, variance: Floats, binomial_n: Floats, quantile: Floats | float, level: float
+) -> Limits:
+    """Return Wilson's interval for this variance.
+
+    Graded scores can show far less variance than passes and failures would, so their limits also allow for
+    an unsampled share of the `binomial_n` outcomes at either bound.
+    """
+    mean, graded = np.clip(evidence.mean, 0, 1), evidence.dispersion < 1
+    ends = limits.wilson(mean, limits.stabilised_n(mean, variance, binomial_n, evidence.dispersion), quantile)
+    if not graded.any():
+        return ends
+    return tuple(np.where(graded, envelope(ends, unsampled_share_bounds(mean, binomial_n, level)), ends))
+
+
+def _within_variances(data: Outcomes, scores: Weighted, scatter: Floats) -> Floats:
     """Estimate the variance within each cluster from `scatter`, its sum of squared deviations.
 
-    Clusters of one prompt show no variance, so they get the binomial bound p(1-p) at their pooled rate p.
+    Clusters of one prompt show no variance, so they get that of all their scores together: p(1-p) at their
+    pooled rate p, less what graded scores fall short of it.
     """
     summary = scores.summary
     alone = summary.sizes == 1
-    rate = (dot(summary.totals, alone) + scores.mean) / (alone.sum(axis=-1) + 1)
-    return np.where(alone, (rate * (1 - rate))[..., None], ratio(scatter, summary.sizes - 1))
+    if not alone.any():
+        return ratio(scatter, summary.sizes - 1)
+    count = alone.sum(axis=-1) + 1
+    rate = (dot(summary.totals, alone) + scores.mean) / count
+    pooled = rate * (1 - rate) - dot(shortfall_of_clusters(data), alone) / count
+    return np.where(alone, np.maximum(pooled, 0)[..., None], ratio(scatter, summary.sizes - 1))
 
 
 def _stratified_variance(data: Outcomes, scores: Weighted) -> tuple[Floats, Floats]:
@@ -62,22 +158,24 @@ def _stratified_variance(data: Outcomes, scores: Weighted) -> tuple[Floats, Floa
 
     Also return the effective sample size if all prompts shared one theta.
     """
-    variances = _within_variances(scores, data.summary.within)
+    variances = _within_variances(data, scores, data.summary.within)
     return dot(scores.shares * scores.weights, variances), scores.effective_prompts
 
 
 def generation_variance(data: Outcomes, scores: Weighted) -> tuple[Floats, Floats]:
-    """Estimate the mean's variance over fresh generations on the same prompts, Σw²·s(1-s)/(K-1).
+    """Estimate the mean's variance over fresh generations on the same prompts, Σw²·v/K.
 
-    Also return the effective sample size if all prompts shared one theta. A prompt with one generation shows
-    no variance of its own, so that of its cluster serves as an upper bound.
+    v is the variance of a prompt's generations: as observed if it is known, and else s(1-s)·K/(K-1), which
+    is exact for passes and failures. Also return the effective sample size if all prompts shared one theta.
+    A prompt with one generation shows no variance of its own, so that of its cluster is an upper bound.
     """
     if not data.repeated:
         return _stratified_variance(data, scores)
     summary, total, trials = data.summary, data.layout.total, data.trials
     once = total(trials == 1)
-    scatter = np.where(once == summary.sizes, summary.within, summary.totals * (1 - summary.means))
-    seen = total(ratio(data.scores * (1 - data.scores), trials - 1))
+    of_generations = summary.totals * (1 - summary.means) - shortfall_of_clusters(data)
+    scatter = np.where(once == summary.sizes, summary.within, np.maximum(of_generations, 0))
+    seen = total(ratio(data.scores * (1 - data.scores) - shortfall_of_prompts(data), trials - 1))
     squared = scores.weights**2
-    variance = dot(squared, seen + once * _within_variances(scores, scatter))
+    variance = dot(squared, seen + once * _within_variances(data, scores, scatter))
     return variance, 1 / dot(squared, total(ratio(1, trials)))

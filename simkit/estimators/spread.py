@@ -1,5 +1,6 @@
 """The variance of one benchmark's mean, for any real values: scores, corrected scores or differences."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,13 +20,17 @@ class Spread:
     variance: Floats
     df: Floats
     """The degrees of freedom of `variance`."""
-    residuals: tuple[Floats, ...]
-    """For each drawn factor, what each of its levels adds to the mean's error: (..., levels)."""
+    slope: Floats
+    """The mean's third cumulant over its variance, which is how fast the variance grows with the mean."""
 
-    @property
-    def slope(self) -> Floats:
-        """The mean's third cumulant over its variance: how fast the variance grows with the true mean."""
-        return ratio(sum(dot(each * each, each) for each in self.residuals), self.variance)
+    @classmethod
+    def of(cls, variance: Floats, df: Floats, *residuals: Floats) -> "Spread":
+        """Take the third cumulant from `residuals`: what each level of a drawn factor adds to the error."""
+        return cls(variance, df, ratio(sum(dot(each * each, each) for each in residuals), variance))
+
+    def unless(self, where: Array, other: "Spread") -> "Spread":
+        """Take the `other` spread where the condition holds."""
+        return Spread(*(np.where(where, getattr(other, name), value) for name, value in vars(self).items()))
 
 
 def levels(data: Outcomes, layout: Layout, average: Average) -> tuple[Floats, Floats]:
@@ -45,7 +50,7 @@ def levels(data: Outcomes, layout: Layout, average: Average) -> tuple[Floats, Fl
 def over_clusters(data: Outcomes, average: Average) -> Spread:
     """Estimate the spread over new clusters, by cr2 with its degrees of freedom."""
     scores = data.weighted(average)
-    return Spread(cr2_variance(scores), cr2_df(scores), (levels(data, data.layout, average)[1],))
+    return Spread.of(cr2_variance(scores), cr2_df(scores), levels(data, data.layout, average)[1])
 
 
 def over_both_factors(data: Outcomes, average: Average) -> Spread:
@@ -70,7 +75,7 @@ def over_both_factors(data: Outcomes, average: Average) -> Spread:
     variance = rows + columns - both
     a, b = (np.count_nonzero(shares, axis=-1) - 1 for shares, _ in factors)
     df = ratio(variance**2, ratio(rows**2, a) + ratio(columns**2, b) + ratio(both**2, a * b))
-    return Spread(variance, np.clip(df, np.minimum(a, b), a + b), tuple(e for _, e in factors))
+    return Spread.of(variance, np.clip(df, np.minimum(a, b), a + b), *(e for _, e in factors))
 
 
 def _cell_squares(data: Outcomes, average: Average) -> Floats:
@@ -101,19 +106,27 @@ def over_prompts(data: Outcomes, average: Average) -> Spread:
     residuals = weights * (data.scores - layout.spread(centres)) * layout.spread(ratio(1, np.sqrt(freedom)))
     if prompts is not None:
         residuals = prompts.total(residuals)
-    return Spread(dot(residuals, residuals), np.maximum(dot(counts, freedom), 1), (residuals,))
+    return Spread.of(dot(residuals, residuals), np.maximum(dot(counts, freedom), 1), residuals)
 
 
-def over_generations(data: Outcomes, average: Average) -> tuple[Spread, Array]:
-    """Estimate the spread over fresh generations, Σw²·s²/K, and say where every prompt's s² is known.
+def over_generations(models: Sequence[Outcomes], average: Average) -> tuple[Array, Spread]:
+    """Estimate the spread of a score, or of a difference, over fresh generations: Σw²·s²/K for each model.
 
-    Only the generations' variances are kept, not their skew. Each prompt's error is taken to be as skewed
-    as the prompts' scores are.
+    Also say where every prompt's s² is known. The generations' skew is not kept. One that lies far from the
+    rest of its prompt's moves the mean by that prompt's SE, so each SE is taken as such a residual, on the
+    side where the prompt's score lies.
     """
-    assert data.variances is not None
-    known = (data.trials > 1) & ~np.isnan(data.variances)
-    parts = data.weights(average) ** 2 * ratio(np.where(known, data.variances, 0), data.trials)
-    variance = parts.sum(axis=-1)
-    df = ratio(variance**2, ratio(parts**2, data.trials - 1).sum(axis=-1), 1)
-    residuals = np.sqrt(parts) * np.sign(data.scores - data.weighted(average).mean[..., None])
-    return Spread(variance, df, (residuals,)), np.asarray((known | (data.trials == 0)).all(axis=-1))
+    known, residuals, inverse_df = [], [], []
+    for data, sign in zip(models, (1, -1), strict=False):
+        assert data.variances is not None
+        seen = (data.trials > 1) & ~np.isnan(data.variances)
+        parts = data.weights(average) ** 2 * ratio(np.where(seen, data.variances, 0), data.trials)
+        known.append((seen | (data.trials == 0)).all(axis=-1))
+        residuals.append(
+            sign * np.copysign(np.sqrt(parts), data.scores - data.weighted(average).mean[..., None])
+        )
+        inverse_df.append(ratio(parts**2, data.trials - 1).sum(axis=-1))
+    variance = np.sum([dot(each, each) for each in residuals], axis=0)
+    return np.all(known, axis=0), Spread.of(
+        variance, ratio(variance**2, np.sum(inverse_df, 0), 1), *residuals
+    )

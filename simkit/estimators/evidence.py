@@ -1,0 +1,137 @@
+"""What one benchmark's data say about a mean, whatever its design: the input of the default methods."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+
+import numpy as np
+
+from simkit.core.arrays import Array, Floats
+from simkit.core.interval import Interval
+from simkit.core.outcomes import Outcomes
+from simkit.core.targets import Average, Target
+from simkit.estimators import spread
+from simkit.estimators.dispersion import dispersion, shortfall_of_clusters
+from simkit.estimators.judge import (
+    FEWEST_LABELS,
+    LABELS_IN_ONE_GROUP,
+    TOO_FEW_LABELS,
+    Correction,
+    single_values,
+)
+from simkit.estimators.spread import Spread
+
+TOO_FEW_CROSSED = (
+    "needs at least 2 values of the crossed factor: to speak of this one, use the target new_prompts"
+)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One benchmark of one model, or of two on the prompts that they share, with what is asked of it."""
+
+    models: tuple[Outcomes, ...]
+    target: Target
+    average: Average
+
+    @cached_property
+    def corrections(self) -> list[Correction]:
+        """Each model's correction by its gold labels, or none if there are no labels."""
+        return [Correction.of(each, self.average) for each in self.models if each.gold is not None]
+
+    @cached_property
+    def values(self) -> Outcomes:
+        """The values whose mean is the estimate: scores or corrected scores, or their differences."""
+        first, *others = [each.values for each in self.corrections] or self.models
+        return single_values(first, first.scores - others[0].scores) if others else first
+
+    @property
+    def mean(self) -> Floats:
+        """The estimate."""
+        return self.values.weighted(self.average).mean
+
+    @cached_property
+    def observations(self) -> Floats:
+        """The effective number of trusted scores: of gold labels if there are any, and else of prompts."""
+        counts = [each.labels for each in self.corrections]
+        return reduce(np.minimum, counts or [self.values.weighted(self.average).effective_prompts])
+
+    @cached_property
+    def dispersion(self) -> Floats:
+        """The variance of trusted scores from 0 to 1, as a share of the most that their mean allows."""
+        gold = [dispersion(c.gold, c.gold.summary.totals - c.gold.summary.squares) for c in self.corrections]
+        scores = (
+            dispersion(each.weighted(self.average), shortfall_of_clusters(each)) for each in self.models
+        )
+        return reduce(np.maximum, gold or scores)
+
+    @cached_property
+    def clusters(self) -> Array:
+        """The number of clusters that have a trusted score."""
+        counts = [each.gold.summary.clusters for each in self.corrections]
+        return reduce(np.minimum, counts or [self.values.summary.clusters])
+
+    @cached_property
+    def crossed_values(self) -> Array:
+        """The number of the crossed factor's values that have a trusted score."""
+        layout = self.values.crossed_layout
+        assert layout is not None
+        sizes = [layout.total(each.labelled) for each in self.corrections]
+        sizes = sizes or [self.values.summary.regrouped(layout).sizes]
+        return reduce(np.minimum, (np.asarray(np.count_nonzero(each, axis=-1)) for each in sizes))
+
+    @property
+    def draws_crossed(self) -> bool:
+        """Whether the target draws the values of a crossed factor again."""
+        return self.target == "new_clusters" and self.values.crossed_layout is not None
+
+    @cached_property
+    def draws_clusters(self) -> Array:
+        """Where the clusters are the units of the draw.
+
+        Besides for `new_clusters`, they are if each is one prompt, or if whole clusters were labelled.
+        """
+        if self.target == "new_clusters":
+            return np.array(True)
+        summary, prompts = self.values.summary, self.values.prompt_layout
+        count = summary.prompts if prompts is None else np.count_nonzero(summary.regrouped(prompts).sizes, -1)
+        whole = np.any([each.by_whole_clusters for each in self.corrections], axis=0)
+        return np.asarray(((count == summary.clusters) | whole) & (summary.clusters > 1))
+
+    @cached_property
+    def spread(self) -> Spread:
+        """The estimate's variance under the target.
+
+        Where the variance between generations is not known, as for gold labels, that of new prompts stands
+        in for it, which errs on the wide side.
+        """
+        if self.draws_crossed:
+            found = spread.over_both_factors(self.values, self.average)
+        elif self.draws_clusters.all():
+            found = spread.over_clusters(self.values, self.average)
+        else:
+            found = spread.over_prompts(self.values, self.average)
+            if self.draws_clusters.any():
+                found = found.unless(self.draws_clusters, spread.over_clusters(self.values, self.average))
+        if self.corrections:
+            return replace(found, df=np.minimum(found.df, np.maximum(self._labelled_units - 1, 1)))
+        if self.target == "these_prompts" and all(each.variances is not None for each in self.models):
+            return found.unless(*spread.over_generations(self.models, self.average))
+        return found
+
+    @property
+    def _labelled_units(self) -> Array:
+        """Count the independent units that have gold labels."""
+        return np.where(self.draws_clusters, self.clusters, self.observations)
+
+    def withheld_where_too_little(self, result: Interval) -> Interval:
+        """Remove the interval where there are too few crossed values or gold labels, and say which."""
+        if self.draws_crossed:
+            result = result.withheld(self.crossed_values < 2, TOO_FEW_CROSSED)
+        if not self.corrections:
+            return result
+        alone = self.draws_clusters & (self.clusters < 2)
+        if self.draws_crossed:
+            alone = alone | (self.crossed_values < 2)
+        labels = reduce(np.minimum, (each.count for each in self.corrections))
+        result = result.withheld(alone, LABELS_IN_ONE_GROUP).withheld(labels < FEWEST_LABELS, TOO_FEW_LABELS)
+        return replace(result, estimate=np.where(labels > 0, result.estimate, np.nan))

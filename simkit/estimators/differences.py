@@ -313,7 +313,10 @@ class RobustDifference(Difference):
                 se = np.where(exact, np.sqrt(clt_variance(request.gaps)), se)
             return Stratum(result, se**2, df, evidence.values)
         spread = evidence.spread
-        test = SkewedT.of(evidence.mean, spread if "unbounded" in features else floored_spread(evidence))
+        if "unbounded" in features:
+            test = SkewedT.for_unbounded(evidence)
+        else:
+            test = SkewedT.of(evidence.mean, floored_spread(evidence))
         ends = test.limits(request.level)
         result = Interval(evidence.mean, *ends, np.sqrt(spread.variance), spread.df, p_value=test.p_value)
         return Stratum(

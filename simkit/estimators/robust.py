@@ -45,7 +45,7 @@ class Robust(Estimator):
         """Compute the interval of one benchmark."""
         data = evidence.models[0]
         if "unbounded" in data.features:
-            ends = SkewedT.of(evidence.mean, evidence.spread, positive=data.bounds[0] == 0).limits(level)
+            ends = SkewedT.for_unbounded(evidence, positive=data.bounds[0] == 0).limits(level)
         elif evidence.draws_crossed:
             ends = self._for_both_factors(evidence, level)
         elif evidence.corrections or (data.crossed is not None and evidence.target == "new_prompts"):

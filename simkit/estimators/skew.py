@@ -5,14 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from simkit.core.arrays import Floats, ratio
+from simkit.core.arrays import Floats, dot, ratio
 from simkit.estimators import limits
+from simkit.estimators.classical.independent import clt_variance
+from simkit.estimators.evidence import Evidence
 from simkit.estimators.limits import Limits
 from simkit.estimators.spread import Spread
 
-# Both were chosen on simulated scores and on half of the models of two real files; see docs/methods.md.
-_SKEW_FACTOR = 2.0  # a sample that misses part of a long tail understates the skew
-_LEAST_SKEW = 2.0  # the slope of scores that are bounded on one side, in V/m; a gamma distribution's is 2
+# These were chosen on simulated scores and on half of the models of two real files; see docs/methods.md.
+_SKEW_FACTOR = 1.5  # a sample that misses part of a long tail understates the skew
+_GAMMA_SLOPE = 2.0  # in V/m: the slope of a gamma distribution, and the least for positive scores
+_TAIL_SKEWNESS = 0.45  # the least skewness of a mean of positive scores, for rare and far larger ones
+_FEW_UNITS_SKEWNESS = 0.5  # over √df: the least skewness to either side, since few units hardly show it
+_LEAST_ICC = 0.01  # a few clusters of unbounded scores can agree by chance
 
 
 @dataclass(frozen=True)
@@ -30,11 +35,28 @@ class SkewedT:
     slope_above: Floats
 
     @classmethod
-    def of(cls, mean: Floats, spread: Spread, positive: bool = False) -> "SkewedT":
-        """Stretch the side of the observed skew, and always the upper side if scores are `positive`."""
+    def of(cls, mean: Floats, spread: Spread) -> "SkewedT":
+        """Stretch the side of the observed skew."""
         slope = _SKEW_FACTOR * spread.slope
-        least = _LEAST_SKEW * ratio(spread.variance, mean) if positive else 0
-        return cls(mean, spread.variance, spread.df, np.maximum(-slope, 0), np.maximum(slope, least))
+        return cls(mean, spread.variance, spread.df, np.maximum(-slope, 0), np.maximum(slope, 0))
+
+    @classmethod
+    def for_unbounded(cls, evidence: Evidence, positive: bool = False) -> "SkewedT":
+        """Also allow for skew that the sample does not show, most of all above if scores are `positive`."""
+        observed, spread = cls.of(evidence.mean, evidence.spread), evidence.spread
+        variance = spread.variance
+        if evidence.target == "new_clusters":
+            scores = evidence.values.weighted(evidence.average)
+            together = scores.effective_prompts * dot(scores.shares, scores.shares)
+            variance = np.maximum(variance, clt_variance(scores) * (1 + _LEAST_ICC * (together - 1)))
+        se = np.sqrt(variance)
+        below = above = _FEW_UNITS_SKEWNESS * se / np.sqrt(spread.df)
+        if positive:
+            above = np.maximum(
+                above, np.maximum(_TAIL_SKEWNESS * se, _GAMMA_SLOPE * ratio(variance, observed.mean))
+            )
+        slopes = np.maximum(observed.slope_below, below), np.maximum(observed.slope_above, above)
+        return cls(observed.mean, variance, spread.df, *slopes)
 
     def limits(self, level: float) -> Limits:
         """Solve (μ - m)² = t²·(V + b·|μ - m|) on each side."""

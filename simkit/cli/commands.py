@@ -1,7 +1,8 @@
 """The table of commands and their flags. What a command runs is imported only when it is needed."""
 
-from argparse import Namespace
+from argparse import ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial
 from pkgutil import resolve_name
 from typing import NamedTuple
@@ -64,7 +65,18 @@ def _analysis_flags(command: AnalysisCommand) -> Flags:
         Flag("--model NAME", "keep only this model; repeatable", action="append"),
         Flag("--prompts FILE", "a table by prompt_id: labels, text, prompts not yet run"),
         Flag("--cluster COLUMN", "the labels' column or metadata field, or none"),
-        Flag("--missing", "for rows with no score (default drop)", default="drop", choices=["drop", "zero"]),
+        Flag(
+            "--missing",
+            "for rows with no score (default drop)",
+            default="drop",
+            choices=["drop", "zero", "worst"],
+        ),
+        FlagHeading("the evaluation's design"),
+        Flag("--benchmark COLUMN", "the parts of a suite, which count the same; or file, folder or task"),
+        Flag("--crossed COLUMN", "a drawn factor that cuts across the prompts, such as a template or seed"),
+        Flag("--gold COLUMN", "trusted labels on some rows, which correct a judge's scores"),
+        Flag("--range LOW,HIGH", "keep scores in their own units, such as 1,10 or 0,inf", type=_score_range),
+        Flag("--lower-is-better", "as for a penalty, a cost or an attack's success", action="store_true"),
         FlagHeading("where a file needs explaining; notes say what was assumed"),
         Flag("--score NAME", "the column, metric, filter or scorer; repeatable", action="append"),
         Flag("--id-column A[,B]", "the prompts' ids; none numbers the rows"),
@@ -86,6 +98,15 @@ def _analysis_flags(command: AnalysisCommand) -> Flags:
         Flag("--json", "print only the tables, as one JSON object", action="store_true"),
         Flag("--out DIR", "also write the tables as CSV, with figures and report.html"),
     ]
+
+
+def _score_range(text: str) -> tuple[float, float]:
+    """Parse the lowest and the highest possible score."""
+    with suppress(ValueError):
+        low, high = map(float, text.split(","))
+        if low < high:
+            return low, high
+    raise ArgumentTypeError(f"{text!r} is not the lowest score and then the highest, such as 1,10 or 0,inf")
 
 
 def _with_meanings(names: Iterable[str]) -> str:

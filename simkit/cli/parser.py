@@ -51,4 +51,15 @@ def parse(words: list[str]) -> tuple[Command, argparse.Namespace]:
         else:  # a positional argument belongs to no section
             add = add_flag if flag.names[0].startswith("-") else parser.add_argument
             add(*flag.names, **flag.keywords)
-    return command, parser.parse_intermixed_args(words[1:])
+    return command, parser.parse_intermixed_args(_with_range_joined(words[1:]))
+
+
+def _with_range_joined(words: list[str]) -> list[str]:
+    """Write --range -5,5 as --range=-5,5, since argparse would take the value for a flag."""
+    joined: list[str] = []
+    for word in words:
+        if joined[-1:] == ["--range"] and not word.startswith("--"):
+            joined[-1] += f"={word}"
+        else:
+            joined.append(word)
+    return joined

@@ -1,5 +1,7 @@
 """Signs that a table's rows are not what they were taken for."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from simkit.core.arrays import Floats
@@ -7,6 +9,7 @@ from simkit.core.errors import InputError
 from simkit.io import names as usual
 from simkit.io.column import Column
 from simkit.io.options import Options
+from simkit.io.origins import ORIGINS
 from simkit.io.table import TextTable
 
 _SUMS = ("total", "totals", "grand total", "sum", "mean", "average", "avg", "overall")
@@ -32,9 +35,12 @@ def check_summary_rows(table: TextTable, names: Column, named_by_user: bool, fla
 
 
 def check_repeats(
-    table: TextTable, options: Options, ids: list[int], model: int | None, prompts: Column
+    table: TextTable, options: Options, ids: list[int], model: int | None, prompts: Callable[[], Column]
 ) -> None:
-    """Refuse to take rows with one model and id for generations, if a column shows that they may not be."""
+    """Refuse to take rows with one model and id for generations, if a column shows that they may not be.
+
+    `prompts` gives the rows' ids, told apart by any benchmark and crossed value.
+    """
     if not ids or options.id_column is not None or options.model_column is not None:
         return
     name = table.names[ids[0]]
@@ -43,11 +49,12 @@ def check_repeats(
     suspects = {
         at: other
         for at, other in enumerate(table.names)
-        if at not in (*ids, model) and usual.normal(other) != "sampleid" and usual.among(other, kinds)
+        if at not in (*ids, model) and other not in table.reserved
+        if usual.normal(other) != "sampleid" and usual.among(other, kinds)
     }
     if not (suspects or weak):
         return
-    cells = prompts if model is None else table.at(model).paired_with(prompts)
+    cells = prompts() if model is None else table.at(model).paired_with(prompts())
     if len(cells.labels) == len(table):
         return
     first = cells.first_rows()[cells.codes]
@@ -58,19 +65,47 @@ def check_repeats(
         )
         if (differs := column.codes != column.codes[first]).any() and not numbers_rows:
             models = other if model is None else f"{table.names[model]},{other}"
+            design = ""
+            if usual.among(other, usual.BENCHMARK) and options.benchmark is None:
+                design = f"--benchmark {other} for the parts of a suite, "
+            elif usual.among(other, usual.CROSSED) and options.crossed is None:
+                design = f"--crossed {other} for a crossed factor, "
             raise table.error(
                 int(differs.argmax()),
-                f"this {name} comes again with another {other}: give --id-column {other} or {other},{name} "
-                f"for other prompts, --model-column {models} for other models, or --id-column {name} for "
-                "generations",
+                f"this {name} comes again with another {other}: give {design}--id-column {other} or "
+                f"{other},{name} for other prompts, --model-column {models} for other models, or "
+                f"--id-column {name} for generations",
             )
-    if usual.among(name, usual.CLUSTER) and not any(
-        usual.among(own, usual.GENERATION) for own in table.names
-    ):
+    if usual.among(name, usual.CLUSTER) and not _numbers_generations(table):
         raise InputError(
             f"{table.source} has several rows for each {name}, which could be prompts or generations: give "
             f"--id-column {name} for generations, or --id-column none"
         )
+
+
+def _numbers_generations(table: TextTable) -> bool:
+    """Say whether a column without another role has a name such as epoch or seed."""
+    return any(usual.among(name, usual.GENERATION) for name in table.names if name not in table.reserved)
+
+
+def check_one_prompt_per_cluster(
+    table: TextTable, options: Options, ids: list[int], model: int | None, cells: Column
+) -> None:
+    """Refuse to take the clusters for the prompts, if a model has several rows in one crossed cell."""
+    cells = cells if model is None else table.at(model).paired_with(cells)
+    if len(cells.labels) == len(table) or _numbers_generations(table):
+        return
+    for name in table.names_in(options.crossed):  # a misspelt name is the likelier fault
+        if name not in ORIGINS:
+            table.required(name, "--crossed")
+    name = ",".join(table.names[at] for at in ids)
+    table.refuse(
+        cells.first_rows()[cells.codes] != np.arange(len(table)),
+        lambda _: (
+            f"this {name} comes again with the same {options.crossed}, as another prompt or another "
+            f"generation: give --id-column {name} for generations, or add the column that tells them apart"
+        ),
+    )
 
 
 def check_one_scale(table: TextTable, models: Column, scores: Floats) -> None:

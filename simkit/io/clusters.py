@@ -2,36 +2,72 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import reduce
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 
-from simkit.core.errors import InputError, counted, listed, unknown
+from simkit.core.errors import InputError, listed, unknown
 from simkit.io import names as usual
 from simkit.io.column import Column
 from simkit.io.layouts import roles
-from simkit.io.options import is_none
+from simkit.io.lookup import LabelColumn, look_up
+from simkit.io.options import Options, is_none
 from simkit.io.prompts import CHOSEN_BY, WITH_OUTCOMES
 from simkit.io.rows import PromptRows, Rows
 
-LabelColumn = tuple[PromptRows, int]
-"""A table, and the position of its cluster labels."""
 _NOT_LABELS = usual.INCIDENTAL + usual.ROW_NUMBER + usual.SCORE + usual.TEXT
 
 
 def find_clusters(
-    results: Sequence[Rows], prompts: PromptRows | None, given: str | None, ids: Column, notes: list[str]
+    results: Sequence[Rows],
+    prompts: PromptRows | None,
+    options: Options,
+    ids: Column,
+    benchmarks: Column | None,
+    notes: list[str],
 ) -> Column | None:
     """Find a cluster label for each of `ids.labels`, or None if there are no labels.
 
-    The column `given`, or one called cluster, comes first; then a harness's tasks; then any other usual name.
+    `benchmarks` has a label for each id, too. The user may make the label of several columns, as "a,b".
+    """
+    if is_none(given := options.cluster):
+        return None
+    tables = [prompts, *results] if prompts else list[PromptRows](results)
+    names = min((each.table.names_in(given) for each in tables), key=len)
+    columns = [
+        benchmarks
+        if benchmarks and name == options.benchmark
+        else _from_one_column(results, prompts, name, ids, benchmarks, notes)
+        for name in names or [None]  # type: ignore[list-item]
+    ]
+    found = [column for column in columns if column]
+    return reduce(Column.paired_with, found) if found else None
+
+
+def _from_one_column(
+    results: Sequence[Rows],
+    prompts: PromptRows | None,
+    given: str | None,
+    ids: Column,
+    benchmarks: Column | None,
+    notes: list[str],
+) -> Column | None:
+    """Find the labels in the column `given` or called cluster, else a harness's tasks, else a usual name.
+
     At each step the table of prompts comes before the results.
     """
-    if is_none(given):
-        return None
     name, tables = given or "cluster", [prompts, *results] if prompts else list[PromptRows](results)
     found = [(each, at) for each in tables if (at := each.table.position(name)) is not None]
-    if not found and len({rows.task for rows in results}) > 1 and given in (None, "task"):
+    if given is None:
+        found = [(each, at) for each, at in found if not _repeats_the_design(each, at)]
+    elif found and all(_groups_alike(each.table.at(at), each.crossed) for each, at in found):
+        raise InputError(
+            f"{given} groups the rows just as the crossed factor does: give --cluster a column that cuts "
+            "across it, or none"
+        )
+    if not found and given in (None, "task") and _tasks_are_clusters(results, given):
         if given is None:
             notes.append("Each task was taken as a cluster.")
         task_of = {prompt: rows.task or rows.table.source for rows in results for prompt in rows.ids.labels}
@@ -50,9 +86,12 @@ def find_clusters(
             )
         found = found[:1]
     if found:
-        return _label_each(found, ids)
+        return _look_up_by_benchmark(found, ids, benchmarks, notes) if benchmarks else look_up(found, ids)
     unused = (
-        own for each in tables for at, own in enumerate(each.table.names) if own and at not in each.used
+        own
+        for each in tables
+        for at, own in enumerate(each.table.names)
+        if own and at not in each.used and own not in each.table.reserved
     )
     others = list(dict.fromkeys(unused))
     if given is not None:
@@ -60,6 +99,55 @@ def find_clusters(
     if possible := listed((own for own in others if not usual.among(usual.last_part(own), _NOT_LABELS)), 8):
         notes.append(f"No column is called cluster. If one of {possible} holds them, give it to --cluster.")
     return None
+
+
+def _groups_alike(column: Column, other: Column | None) -> bool:
+    """Say whether two columns part the rows into the same several groups."""
+    return other is not None and len(other.labels) > 1 and np.array_equal(column.codes, other.codes)
+
+
+def _repeats_the_design(rows: PromptRows, position: int) -> bool:
+    """Say whether a column is that of the benchmarks, the crossed factor or gold, or repeats the factor."""
+    table = rows.table
+    if table.names[position] in table.reserved:
+        return True
+    if repeats := _groups_alike(table.at(position), rows.crossed):
+        table.remarks.append(f"{table.names[position]} only repeats the crossed factor, so it is no cluster")
+    return repeats
+
+
+def _tasks_are_clusters(results: Sequence[Rows], given: str | None) -> bool:
+    """Say whether a harness ran several tasks, which are not already the benchmarks or crossed values."""
+    tasks = {rows.task for rows in results}
+    is_factor = all(
+        any(each and list(each.labels) == [rows.task] for each in (rows.benchmarks, rows.crossed))
+        for rows in results
+        if rows.task
+    )
+    return len(tasks) > 1 and (given is not None or not is_factor)
+
+
+def _look_up_by_benchmark(
+    columns: Sequence[LabelColumn], ids: Column, benchmarks: Column, notes: list[str]
+) -> Column:
+    """Look up the clusters in a suite, where a benchmark may have no labels at all.
+
+    Such a benchmark gets its own name as its one label, which makes its prompts the clusters.
+    """
+    if all(each.id_positions == (at,) for each, at in columns):  # like the ids, these differ by benchmark
+        return Column(np.arange(len(ids.labels)), ids.labels)
+    known = {label for each, at in columns for label in each.ids.take(~each.table.at(at).equals("")).labels}
+    has_label = pd.Index(list(ids.labels), dtype=object).isin(known)
+    is_labelled = np.bincount(benchmarks.codes[has_label], minlength=len(benchmarks.labels)) > 0
+    if is_labelled.all() or not is_labelled.any():
+        return look_up(columns, ids)
+    others = listed(compress(benchmarks.labels, ~is_labelled))
+    notes.append(f"There are no cluster labels in {others}, so there each prompt is its own cluster.")
+    wanted = is_labelled[benchmarks.codes]
+    found = look_up(columns, Column(np.arange(len(ids.labels)), ids.labels).take(wanted))
+    codes = benchmarks.codes + len(found.labels)
+    codes[wanted] = found.codes
+    return Column.from_codes(codes, [*found.labels, *benchmarks.labels])
 
 
 def _by_usual_name(sources: Sequence[PromptRows]) -> list[LabelColumn]:
@@ -72,44 +160,8 @@ def _by_usual_name(sources: Sequence[PromptRows]) -> list[LabelColumn]:
     for each, positions in candidates:
         table = each.table
         varied = [at for at in positions if len(seen[usual.normal(table.names[at])]) > 1]
+        varied = [at for at in varied if not _repeats_the_design(each, at)]
         if (chosen := roles.only_one(table, varied, "the clusters", "--cluster, or give none")) is not None:
             table.remarks.append(f"{table.names[chosen]} was taken for cluster (--cluster none ignores it)")
             found.append((each, chosen))
     return found
-
-
-def _label_each(columns: Sequence[LabelColumn], wanted: Column) -> Column:
-    """Look up the label of each `wanted` id. Refuse one that has none, an empty one, or two."""
-    tables = [each.table for each, _ in columns]
-    ids = Column.concat([each.ids for each, _ in columns])
-    labels = Column.concat([each.table.at(at) for each, at in columns])
-    starts, name = np.cumsum([0, *map(len, tables)]), tables[0].names[columns[0][1]]
-
-    def where(row: int) -> str:
-        at = int(np.searchsorted(starts, row, "right")) - 1
-        return f"{tables[at].source}, {tables[at].where(row - int(starts[at]))}"
-
-    if ids.labels is not wanted.labels:
-        codes = pd.Index(list(ids.labels), dtype=object).get_indexer(
-            pd.Index(list(wanted.labels), dtype=object)
-        )
-    elif len(ids.labels) == len(ids.codes) and "" not in labels.labels:
-        return labels  # each prompt has one row, so none can disagree
-    else:
-        codes = np.arange(len(ids.labels))
-    if absent := [repr(wanted.labels[at]) for at in np.flatnonzero(codes < 0).tolist()]:
-        raise InputError(
-            f"{listed((table.source for table in tables), 3)} gives no {name} for "
-            f"{counted(len(absent), 'prompt')} ({listed(absent, 3)}): add them, or give --cluster none"
-        )
-    is_wanted, first = np.isin(ids.codes, codes, kind="table"), ids.first_rows()
-    if (empty := is_wanted & labels.equals("")).any():
-        raise InputError(f"{where(int(empty.argmax()))}: {name} is empty: fill it in, or give --cluster none")
-    if (clash := is_wanted & (labels.codes != labels.codes[first][ids.codes])).any():
-        row, before = int(clash.argmax()), int(first[ids.codes[clash.argmax()]])
-        raise InputError(
-            f"{where(row)}: prompt {ids.at(row)!r} is in cluster {labels.at(row)!r}, but in "
-            f"{labels.at(before)!r} at {where(before)}: give each prompt one cluster, or if ids start anew "
-            f"in each, give --id-column {name},ID"
-        )
-    return labels.take(first[codes])

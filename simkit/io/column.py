@@ -77,6 +77,11 @@ class Column:
             first[self.codes[backwards]] = backwards
         return first
 
+    def has_one(self, other: "Column") -> Array:
+        """For each label, say whether all its rows have the same label in `other`."""
+        strays = other.codes != other.codes[self.first_rows()][self.codes]
+        return np.asarray(np.bincount(self.codes[strays], minlength=len(self.labels)) == 0)
+
     def paired_with(
         self, other: "Column", label: Callable[[str, str], str] = lambda a, b: f"{a}/{b}" if a and b else ""
     ) -> "Column":

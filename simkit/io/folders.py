@@ -11,7 +11,6 @@ import pandas as pd
 
 from simkit.core.errors import InputError, counted, listed
 from simkit.core.files import user_path
-from simkit.io.column import Column
 from simkit.io.files import Source, read_results
 from simkit.io.formats.frames import frame_table
 from simkit.io.formats.text import STDIN
@@ -20,10 +19,10 @@ from simkit.io.harnesses.common import OnlyTotals
 from simkit.io.layouts.detect import table_rows
 from simkit.io.limits import MOST_FILES, check_size
 from simkit.io.options import NoResults, Options
+from simkit.io.origins import SUFFIXES
 from simkit.io.ownership import ReportFolder
 from simkit.io.rows import Rows
 
-_SUFFIXES = re.compile(r"\.(csv|tsv|jsonl|ndjson|json|parquet|xlsx|eval)(\.(gz|bz2|xz))?$", re.I)
 _IGNORED = re.compile(r"[.~]|.*\.truth\.json$")  # hidden files, Excel's locks, and the truth of a simulation
 
 
@@ -52,7 +51,7 @@ def gather(files: Any, options: Options, prompts: Source | None, notes: list[str
         else:
             parts += _read_file(source, options, named)
     _check_each_given_once(parts)
-    return _with_model_names(parts)
+    return parts
 
 
 def _read_file(path: Path, options: Options, named: set[Path]) -> list[Rows]:
@@ -90,7 +89,7 @@ def _read_folder(folder: Path, options: Options, prompts: Path | None, notes: li
         notes.append(f"Passed over in {folder}, as holding no results: {listed(skipped, 5)}.{why}")
     if len(sure) > 1:
         notes.append(f"Read {counted(len(sure), 'file')} in {folder}.")
-    runs = {path: _SUFFIXES.sub("", path.relative_to(folder).as_posix()) for path in sure}
+    runs = {path: SUFFIXES.sub("", path.relative_to(folder).as_posix()) for path in sure}
     return [replace(rows, run=rows.run or runs[path]) for path, parts in sure.items() for rows in parts]
 
 
@@ -101,7 +100,7 @@ def _list_files(folder: Path, notes: list[str]) -> list[Path]:
         check_size(folder, seen := seen + len(names), MOST_FILES, "files")
         own = _written_by_simkit(Path(top), notes)
         folders[:] = sorted(name for name in folders if not name.startswith((".", "__")) and name not in own)
-        wanted = (name for name in names if _SUFFIXES.search(name) and not _IGNORED.match(name))
+        wanted = (name for name in names if SUFFIXES.search(name) and not _IGNORED.match(name))
         paths += [Path(top, name) for name in sorted(wanted) if name not in own]
     side_files = {path for harness in HARNESSES for path in harness.side_files(paths)}
     return [path for path in paths if path not in side_files]
@@ -132,24 +131,3 @@ def _check_each_given_once(parts: list[Rows]) -> None:
             if (key := (path.resolve(), rows.table.source.removeprefix(str(path)))) in seen:
                 raise InputError(f"{path} is given twice, which would count its results twice: give it once")
             seen.add(key)
-
-
-def _with_model_names(parts: list[Rows]) -> list[Rows]:
-    """Make each file that names no model a model, named after the file, or its folder where names clash."""
-    nameless = [at for at, rows in enumerate(parts) if rows.models is None]
-    paths = {at: path for at in nameless if (path := parts[at].path) and path != STDIN}
-    names = {at: f"model {at + 1}" if len(nameless) > 1 else "model" for at in nameless}
-    for at, path in paths.items():
-        names[at] = _SUFFIXES.sub("", path.name) if _SUFFIXES.search(path.name) else path.stem
-    if len(set(names.values())) < len(names) and paths:
-        top = os.path.commonpath([path.resolve() for path in paths.values()])
-        same = len({path.name for path in paths.values()}) == 1
-        relative = {at: path.resolve().relative_to(top) for at, path in paths.items()}
-        names |= {at: path.parent.as_posix() if same else path.as_posix() for at, path in relative.items()}
-    for at, name in names.items():
-        rows = parts[at] = replace(parts[at], models=Column.constant(name, len(parts[at].table)))
-        if len(rows.ids.labels) < len(rows.table) and not rows.guessed:
-            rows.table.remarks.append(
-                "no column is called model, so all rows were taken as one model's (--model-column names one)"
-            )
-    return parts

@@ -46,6 +46,8 @@ GENERATION = groups("seed epoch run trial generation attempt repeat sample sampl
 SETTING = groups(
     "system benchmark dataset metric scorer filter split template variant method setting language"
 )
+BENCHMARK = groups("benchmark benchmark_name suite dataset")
+CROSSED = groups("template variant")
 # Columns that hold numbers or labels, but are neither a model's scores nor clusters.
 INCIDENTAL = groups(
     "temperature top_p seed epoch run trial generation attempt repeat latency cost time tokens difficulty "

@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 from simkit.core.errors import InputError, check_choice, check_number
+from simkit.core.units import UNIT_BOUNDS, Bounds
+from simkit.io.names import normal
 
 LAYOUTS = ("long", "models_in_columns", "models_in_rows")
 RUNS = ("separate", "pool", "latest")
@@ -29,8 +32,28 @@ class Options:
     split: str | None = None
     runs: str | None = None
     encoding: str | None = None
+    benchmark: str | None = None
+    crossed: str | None = None
+    gold: str | None = None
+    range: Bounds | None = None
+
+    @property
+    def bounds(self) -> Bounds:
+        """The lowest and the highest score, once any scale is divided out."""
+        return self.range or UNIT_BOUNDS
+
+    @property
+    def written_bounds(self) -> Bounds:
+        """The lowest and the highest score as the files have them, unless they are percentages."""
+        return self.range or (0, self.scale or 1)
 
     def __post_init__(self) -> None:
+        self._check_roles_differ()
+        if self.scale is not None and self.range is not None:
+            raise InputError(
+                "--scale divides the scores by the top one, and --range keeps them in their own units: "
+                "give only one of the two"
+            )
         if self.layout is not None:
             check_choice("layout", self.layout, LAYOUTS)
         if self.runs is not None:
@@ -42,6 +65,21 @@ class Options:
         except (LookupError, TypeError, ValueError):
             mend = "give a name that Python knows, such as utf-8, cp1251 or shift_jis"
             raise InputError(f"unknown encoding {self.encoding!r}: {mend}") from None
+
+    def _check_roles_differ(self) -> None:
+        """Refuse a benchmark, crossed or gold column that was also named for a role that rules it out."""
+        roles = {
+            "--benchmark": self.benchmark,
+            "--crossed": self.crossed,
+            "--gold": self.gold,
+            "--cluster": self.cluster,
+            "--model-column": self.model_column,
+        }
+        for (flag, name), (other, other_name) in combinations(roles.items(), 2):
+            if flag == "--cluster" or (flag, other) == ("--benchmark", "--cluster"):
+                continue
+            if name and other_name and normal(name) == normal(other_name):
+                raise InputError(f"{flag} and {other} both name {name}: give each a column of its own")
 
 
 def is_none(given: str | None) -> bool:

@@ -1,6 +1,7 @@
 """The table of prompts, and the prompts' text."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from simkit.core.arrays import Array
 from simkit.core.errors import InputError, counted, listed
 from simkit.io.column import Column
+from simkit.io.design import cell_ids
 from simkit.io.files import Source, read_table
 from simkit.io.layouts import roles
 from simkit.io.options import Options, is_none
@@ -21,15 +23,17 @@ WITH_OUTCOMES = "embeddings and outcomes"
 def read_prompts(source: Source, options: Options) -> PromptRows:
     """Read the table of prompts. --id-column applies only if the table has the columns that it names."""
     table, given = read_table(source, "the DataFrame of prompts", options.encoding), options.id_column
-    if not given or is_none(given) or any(table.position(name.strip()) is None for name in given.split(",")):
-        given = None
-    if not (ids := roles.id_positions(table, given, None, options.cluster)):
+    roles.reserve_design(table, options)
+    crossed = set(table.names_in(options.crossed)) - {options.benchmark}
+    names = [name for name in table.names_in(given) if name not in crossed]
+    has_all = names and not is_none(given) and all(table.position(name) is not None for name in names)
+    if not (ids := roles.id_positions(table, ",".join(names) if has_all else None, None, options)):
         mend = "rename that column, or name it with --id-column"
         raise InputError(f"{table.source} has no prompt_id among {listed(filter(None, table.names))}: {mend}")
     text = roles.text_position(table, options.text_column, ids)
     roles.remark_on_roles(table, prompt_id=ids, text=[text])
     used = frozenset(at for at in (ids[-1], text) if at is not None)
-    return PromptRows(table, roles.ids_of(table, ids, options), text, used)
+    return PromptRows(table, roles.ids_of(table, ids, options), text, used, id_positions=tuple(ids))
 
 
 class Texts(Mapping[str, str]):
@@ -69,7 +73,8 @@ def notes_on_differing_text(parts: Sequence[PromptRows]) -> list[str]:
     """Warn of an id that has several texts, as when a harness shuffles or filters its data."""
     if not (parts := [each for each in parts if each.text is not None]):
         return []
-    ids, texts, firsts = _first_texts(parts)
+    # A prompt's text may well differ between the values of a crossed factor.
+    ids, texts, firsts = _first_texts([replace(each, ids=cell_ids(each.ids, each.crossed)) for each in parts])
     clashes = ~texts.equals("") & (texts.codes != texts.codes[firsts][ids.codes])
     differing = [repr(ids.labels[code]) for code in np.unique(ids.codes[clashes])]
     found = f"The results give different text for {counted(len(differing), 'id')} ({listed(differing, 3)})."

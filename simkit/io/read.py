@@ -2,29 +2,30 @@
 
 import os
 import re
-import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import compress
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from simkit.core.arrays import Array, Floats
 from simkit.core.errors import InputError, check_choice, counted, listed
 from simkit.core.leaderboard import Leaderboard, PromptList
 from simkit.core.sparse_outcomes import SHARE_IDS
+from simkit.core.units import Units, check_bounds
 from simkit.core.unscored import have_no_scores
-from simkit.io.cells import sum_rows
+from simkit.io.board import leaderboard
 from simkit.io.clusters import find_clusters
-from simkit.io.column import Column, cleaned
+from simkit.io.column import cleaned
+from simkit.io.design import notes_on_pooled_benchmarks, with_design
 from simkit.io.folders import gather, source_of
+from simkit.io.gold import gold_from_prompts
 from simkit.io.limits import MOST_CELLS
 from simkit.io.options import Options, is_none
 from simkit.io.prompts import Texts, notes_on_differing_text, read_prompts
-from simkit.io.rows import PromptRows, Rows
+from simkit.io.results import Results
+from simkit.io.rows import PromptRows
 from simkit.io.runs import resolve_runs
 
 Input = str | os.PathLike[str] | pd.DataFrame
@@ -36,7 +37,7 @@ def read(
     model: str | Sequence[str] | None = None,
     prompts: Input | None = None,
     cluster: str | None = None,
-    missing: Literal["drop", "zero"] = "drop",
+    missing: Literal["drop", "zero", "worst"] = "drop",
     score: str | Sequence[str] | None = None,
     id_column: str | None = None,
     model_column: str | None = None,
@@ -48,6 +49,11 @@ def read(
     split: str | None = None,
     runs: Literal["separate", "pool", "latest"] | None = None,
     encoding: str | None = None,
+    benchmark: str | None = None,
+    crossed: str | None = None,
+    gold: str | None = None,
+    range: Sequence[float] | None = None,
+    lower_is_better: bool = False,
 ) -> Leaderboard:
     """Read models' results on a benchmark from files, folders or DataFrames.
 
@@ -65,8 +71,10 @@ def read(
         and list prompts that have not been run yet.
     cluster : str, optional
         The column or metadata field that holds the cluster labels, or "none" to ignore any labels.
-    missing : {"drop", "zero"}
-        Whether a row without a score is left out or scored 0. Either way such rows are counted.
+        "a,b" makes a label of two columns.
+    missing : {"drop", "zero", "worst"}
+        Whether a row without a score is left out, scored 0, or given the worst score of the range. Such rows
+        are always counted. "zero" is refused where 0 is not the worst score.
     score : str or sequence of str, optional
         The column, metric, filter or scorer. Of several, each file takes the first that it has.
     id_column, model_column, text_column : str, optional
@@ -87,6 +95,21 @@ def read(
         as generations, or keep the last. The default is "pool" for tables named one by one, else "separate".
     encoding : str, optional
         The encoding of every text file that is read, such as "cp1251". Unicode and Windows-1252 need none.
+    benchmark : str, optional
+        The column or metadata field that parts a suite into benchmarks, each of which counts the same. Where
+        no column has the name, "file", "folder" or "task" makes each of those a benchmark.
+    crossed : str, optional
+        The column of a drawn factor that cuts across the prompts, such as a template, an attack or a seed.
+        A prompt under each value is then a cell, not a generation. It may also be "a,b", "file", "folder"
+        or "task".
+    gold : str, optional
+        The column or metric of trusted labels, written as the scores are, and empty where there is none.
+        The scores are then a judge's.
+    range : (float, float), optional
+        The lowest and the highest possible score, either of which may be infinite. Scores keep their own
+        units. It cannot be combined with `scale`.
+    lower_is_better : bool, default False
+        Whether the best model is the one with the lowest score. No score is changed.
 
     Returns
     -------
@@ -108,8 +131,17 @@ def read(
     (('large', 'small'), ('art', 'law'))
     >>> board.outcomes.mean().tolist()
     [0.75, 0.5]
+
+    In a suite each benchmark counts the same, whatever its size. These answers are graded from 1 to 10.
+
+    >>> table = pd.DataFrame({"id": [1, 2, 3, 1], "part": ["chat"] * 3 + ["code"], "grade": [8, 9, 10, 3]})
+    >>> board = simkit.read(table, benchmark="part", range=(1, 10))
+    >>> board.prompt_ids, board.outcomes.mean().tolist()
+    (('chat/1', 'chat/2', 'chat/3', 'code/1'), [6.0])
     """
-    check_choice("choice for missing", missing, ["drop", "zero"])
+    check_choice("choice for missing", missing, ["drop", "zero", "worst"])
+    if not isinstance(lower_is_better, bool | np.bool_):
+        raise InputError(f"lower_is_better is {lower_is_better!r}: give True or False")
     options = Options(
         score=_as_list(score),
         id_column=id_column,
@@ -123,65 +155,60 @@ def read(
         split=split,
         runs=runs,
         encoding=encoding,
+        benchmark=_column_name("benchmark", benchmark),
+        crossed=_column_name("crossed", crossed),
+        gold=_column_name("gold", gold),
+        range=None if range is None else check_bounds(range, "range"),
     )
     notes: list[str] = []
     prompts_source = None if prompts is None else source_of(prompts, "prompts")
-    parts = _with_comparable_ids(gather(files, options, prompts_source, notes), options)
+    parts = gather(files, options, prompts_source, notes)
     prompt_rows = None if prompts_source is None else read_prompts(prompts_source, options)
+    parts, prompt_rows = with_design(parts, prompt_rows, options, notes)
     tables = [prompt_rows, *parts] if prompt_rows else list[PromptRows](parts)
     if text_column and not is_none(text_column) and all(each.text is None for each in tables):
         tables[0].table.required(text_column, "--text-column")
 
-    ids = Column.concat([rows.ids for rows in parts])
+    results = Results.joined(parts)
     texts = Texts([prompt_rows] if prompt_rows and prompt_rows.text is not None else parts)
-    all_ids: Any = (prompt_rows.ids if prompt_rows else ids).labels  # PromptList makes the tuple
+    all_ids: Any = (prompt_rows.ids if prompt_rows else results.ids).labels  # PromptList makes the tuple
     listing = PromptList(all_ids, texts, prompt_rows.table.source if prompt_rows else "the results")
-    models, kept = resolve_runs(parts, ids, runs, notes)
-    successes, tries = _concat([rows.successes for rows in parts]), _concat([rows.trials for rows in parts])
+    models, kept = resolve_runs(parts, results.cells, runs, notes)
     if model := _as_list(model):
         names = [check_choice("model", cleaned(str(name)), models.labels) for name in model]
         chosen = np.isin(models.codes, [models.labels.index(name) for name in names])
         kept = chosen if kept is None else kept & chosen
     if kept is not None:
-        ids, models, successes, tries = ids.take(kept), models.take(kept), successes[kept], tries[kept]
-    if len(models.labels) * len(ids.labels) > MOST_CELLS:
+        models, results = models.take(kept), results.take(kept)
+    if len(models.labels) * len(results.cells.labels) > MOST_CELLS:
         raise InputError(
-            f"{len(models.labels):,} models × {len(ids.labels):,} prompts is over the limit of "
+            f"{len(models.labels):,} models × {len(results.cells.labels):,} prompts is over the limit of "
             f"{MOST_CELLS:,}: {SHARE_IDS}; if not, choose some with --model"
         )
-    if np.isnan(successes).all() and missing == "drop":
+    if np.isnan(results.successes).all() and missing == "drop":
         if model:
             raise InputError(f"{have_no_scores(models.labels)}: fill them in, or choose another model")
         sources = listed((rows.table.source for rows in parts), 3)
         raise InputError(f"no row of {sources} has a score: fill them in")
-    clusters = find_clusters(parts, prompt_rows, cluster, ids, notes)
+    if options.gold is not None and results.gold is None:
+        results = replace(results, gold=gold_from_prompts(parts, prompt_rows, options, models, results.cells))
+    clusters = find_clusters(parts, prompt_rows, options, results.ids, results.benchmarks, notes)
+    if benchmark is None:
+        notes += notes_on_pooled_benchmarks(tables, options)
     notes = [*_notes_from_remarks(tables), *notes, *notes_on_differing_text(parts)]
-    return _leaderboard(models, ids, clusters, successes, tries, missing, notes, listing)
+    units = Units(options.bounds, bool(lower_is_better))
+    return leaderboard(models, results, clusters, options, units, missing, notes, listing)
 
 
 def _as_list(names: str | Sequence[str] | None) -> list[str]:
     return [] if names is None else [names] if isinstance(names, str) else list(names)
 
 
-def _concat(arrays: list[Floats]) -> Floats:
-    """Put arrays end to end, without copying a lone one."""
-    return np.concatenate(arrays) if len(arrays) > 1 else arrays[0]
-
-
-def _with_comparable_ids(parts: list[Rows], options: Options) -> list[Rows]:
-    """Make an id mean one prompt in all files: prefix a harness's task, and refuse ids that number rows."""
-    several_tasks = len({rows.task for rows in parts if rows.task}) > 1
-    for at, rows in enumerate(parts):
-        if rows.numbered and len(parts) > 1 and options.id_column is None:
-            raise InputError(
-                f"{rows.table.source} has no prompt_id to match with the other files: name it with "
-                "--id-column, or give none if their rows are in the same order"
-            )
-        if several_tasks and rows.task:
-            parts[at] = replace(
-                rows, ids=Column(rows.ids.codes, [f"{rows.task}/{x}" for x in rows.ids.labels])
-            )
-    return parts
+def _column_name(keyword: str, given: object) -> str | None:
+    """Check that a keyword names a column, or give None for "none"."""
+    if given is not None and not (isinstance(given, str) and given.strip()):
+        raise InputError(f"{keyword} is {given!r:.40}: give the name of a column")
+    return None if is_none(given) else given
 
 
 def _notes_from_remarks(tables: Sequence[PromptRows]) -> list[str]:
@@ -195,50 +222,3 @@ def _notes_from_remarks(tables: Sequence[PromptRows]) -> list[str]:
             remark
         )
     return [f"In {files}, {'; '.join(remarks)}." for files, remarks in by_files.items()]
-
-
-def _leaderboard(
-    models: Column,
-    ids: Column,
-    clusters: Column | None,
-    successes: Floats,
-    trials: Array,
-    missing: str,
-    notes: list[str],
-    listing: PromptList,
-) -> Leaderboard:
-    """Make the leaderboard from the rows of all files, with notes on missing scores and repeated rows."""
-    unscored = np.flatnonzero(np.isnan(successes))
-    lacking = tuple(np.bincount(models.codes[unscored], minlength=len(models.labels)).tolist())
-    if unscored.size:
-        where = listed((f"{name}: {n:,}" for name, n in zip(models.labels, lacking, strict=True) if n), 5)
-        rows = f"{counted(unscored.size, 'row')} with no score ({where})."
-        hint = "Give --missing zero to count them as failures."
-        notes.append(f"Scored as 0: {rows}" if missing == "zero" else f"Left out: {rows} {hint}")
-    successes[unscored] = 0
-    if missing == "drop":
-        trials[unscored] = 0
-    outcomes, repeated = sum_rows(models, ids, clusters, successes, trials)
-    if unscored.size and (empty := list(compress(models.labels, outcomes.result_counts(axis=1) == 0))):
-        notes.append(f"{have_no_scores(empty)}.")
-    if repeated:
-        found = f"In {counted(repeated, 'case')} a model and prompt have several rows"
-        notes.append(f"{found}, which were taken as generations of one prompt.")
-    notes += _look_alike_notes("models", models.labels)
-    notes += _look_alike_notes("clusters", clusters.labels if clusters else ())
-    others = np.flatnonzero((successes != 0) & (successes != 1))  # this spares dividing the many 0s and 1s
-    fractional = frozenset(
-        models.labels[at] for at in np.unique(models.codes[others[successes[others] % 1 > 0]])
-    )
-    prompt_ids: Any = ids.labels  # Leaderboard makes the tuple
-    names = tuple(models.labels), prompt_ids, tuple(sorted(clusters.labels)) if clusters else None
-    return Leaderboard(outcomes, *names, lacking, tuple(notes), listing, fractional)
-
-
-def _look_alike_notes(kind: str, names: Iterable[str]) -> list[str]:
-    """Point out names that differ only in case, in the form of their characters, or in a last full stop."""
-    spellings = defaultdict(list)
-    for name in names:
-        spellings[unicodedata.normalize("NFKC", name).casefold().rstrip(".")].append(name)
-    alike = [" and ".join(map(repr, each)) for each in spellings.values() if len(each) > 1]
-    return [f"These {kind} look alike, but were kept apart: {listed(alike, 3)}."] if alike else []

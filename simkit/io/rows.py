@@ -1,6 +1,6 @@
 """What one file says, whatever its format and layout."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from simkit.core.arrays import Array, Floats
@@ -18,6 +18,12 @@ class PromptRows:
     """The position of the column with the prompts' text."""
     used: frozenset[int]
     """The positions of the columns that have a role, and so cannot be cluster labels."""
+    id_positions: tuple[int, ...] = field(default=(), kw_only=True)
+    """The positions of the columns that the ids were read from."""
+    benchmarks: Column | None = field(default=None, kw_only=True)
+    """Each row's benchmark, if there are any and this table tells them."""
+    crossed: Column | None = field(default=None, kw_only=True)
+    """Each row's value of the crossed factor, likewise."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,3 +45,5 @@ class Rows(PromptRows):
     """The name of the harness's run. Later runs sort later."""
     path: Path | None = None
     """None for a DataFrame."""
+    gold: Floats | None = None
+    """Each row's gold label as a mean score, or NaN. None if the file has no such column."""

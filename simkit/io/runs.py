@@ -50,9 +50,16 @@ def resolve_runs(
 def _run_names(parts: list[Rows]) -> list[str]:
     """Name each file's run as its log does, or else by the file's path.
 
-    Files that share a run, task and models, such as copies, go by their paths too.
+    Files that share a run, task, models and design, such as copies, go by their paths too.
     """
-    keys = [(rows.run, rows.task, *(rows.models.labels if rows.models else ())) for rows in parts]
+    keys = [
+        (
+            rows.run,
+            rows.task,
+            *(tuple(each.labels) for each in (rows.models, rows.benchmarks, rows.crossed) if each),
+        )
+        for rows in parts
+    ]
     counts = Counter(keys)
     return [
         (counts[key] == 1 and rows.run) or rows.table.source for key, rows in zip(keys, parts, strict=True)

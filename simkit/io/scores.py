@@ -1,13 +1,15 @@
 """Reading cells as scores and as counts."""
 
 import contextlib
+import json
 import re
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
-from simkit.core.arrays import Floats
+from simkit.core.arrays import Array, Floats
+from simkit.core.units import UNIT_BOUNDS, Bounds
 from simkit.io.column import Column
 from simkit.io.table import TextTable
 
@@ -25,6 +27,7 @@ PERCENT = re.compile("%|percent|pct", re.I)
 _MOST_TRIALS = 10**9  # a judgement, far above real use
 _MANY_LABELS = 1000  # beyond which numpy is tried on all at once; a judgement
 _ROUNDING = 0.0051  # just over the error of a share that is written to two decimals
+_SUM_ROUNDING = 1e-13  # the share by which floating point may leave a bound times the trials off
 
 
 def _number(text: str) -> float:
@@ -56,6 +59,39 @@ def _count(text: str, delimiter: str, whole: bool) -> float:
     return _number(text)
 
 
+def _in_own_units(text: str, bounds: Bounds, delimiter: str, decimal_marks: set[str]) -> float:
+    """Parse a score that has a range of its own. Words such as "yes" have no place on it.
+
+    In 1,234 or 1.234 the mark is a decimal one if the column's other cells or the range show that it is.
+    Otherwise a file's delimiter says how its numbers are written, or else the number is refused.
+    """
+    text = (text.removesuffix("%").strip() if bounds == (0, 100) else text).replace("−", "-")
+    if grouped := _THOUSANDS.fullmatch(text.lstrip("+-")):
+        mark = grouped[1]
+        whole = float(text.replace(mark, ""))
+        if mark not in ",." or grouped[2]:
+            return whole
+        is_decimal = mark in decimal_marks or (mark == "." and delimiter != ";")
+        if not is_decimal and bounds[0] <= whole <= bounds[1]:
+            if delimiter != ",":
+                raise ValueError(
+                    "could have a decimal mark or a thousands separator: write it without either"
+                )
+            return whole
+    if not _NUMBER.fullmatch(text):
+        raise ValueError("is not a plain number, as --range needs: correct it")
+    return float(text.replace(",", "."))
+
+
+def _own_units_parser(column: Column, bounds: Bounds, delimiter: str) -> Callable[[str], float] | None:
+    """Make the parser for a column of scores with their own range, or None if the quicker default will do."""
+    if delimiter != ";" and re.fullmatch("[0-9.e-]*", "".join(column.labels)):
+        return None
+    unsigned = (label.lstrip("+-−") for label in column.labels)
+    plain = "".join(text for text in unsigned if _NUMBER.fullmatch(text) and not _THOUSANDS.fullmatch(text))
+    return partial(_in_own_units, bounds=bounds, delimiter=delimiter, decimal_marks=set(plain) & set(",."))
+
+
 def _parse_labels(column: Column, parse: Callable[[str], float] | None) -> tuple[Floats, dict[int, str]]:
     """Parse each label, by default as a score. Return the values, and the faults of those that fail.
 
@@ -84,10 +120,15 @@ def read_leniently(column: Column) -> Floats:
     return np.asarray(_parse_labels(column, None)[0][column.codes])
 
 
-def are_mostly_scores(values: Floats, highest: float = 1.0) -> bool:
-    """Say whether over half of the values lie from 0 to `highest`. Any others are later named as faults."""
+def are_mostly_scores(values: Floats, bounds: Bounds = UNIT_BOUNDS) -> bool:
+    """Say whether over half of the values lie within the bounds. Any others are later named as faults."""
     given = values[~np.isnan(values)]
-    return bool(2 * ((given >= 0) & (given <= highest)).sum() > len(given))
+    return bool(2 * np.count_nonzero(~_outside(given, *bounds)) > len(given))
+
+
+def _outside(values: Floats, low: Floats | float, high: Floats | float) -> Array:
+    """Mark the values that are infinite or beyond the limits. NaN, which is no score, is neither."""
+    return np.asarray((values < low) | (values > high) | np.isinf(values))
 
 
 def read_numbers(table: TextTable, position: int, parse: Callable[[str], float] | None = None) -> Floats:
@@ -105,38 +146,97 @@ def look_like_percentages(values: Floats) -> bool:
     return bool(np.nanmax(values, initial=0) == 100 and 2 * (values > 1).sum() > (values > 0).sum())
 
 
-def read_scores(table: TextTable, position: int, scale: float | None) -> Floats:
-    """Read scores from 0 to 1, with NaN for none. Numbers are divided by `scale`, unless they end in %."""
-    column, name, values = table.at(position), table.names[position], read_numbers(table, position)
-    if scale is None and ((PERCENT.search(name) and (values > 1).any()) or look_like_percentages(values)):
+def seem_percentages(name: str, values: Floats) -> bool:
+    """Say whether a column's name or its values show that it holds percentages."""
+    return bool(PERCENT.search(name) and (values > 1).any()) or look_like_percentages(values)
+
+
+def read_scores(table: TextTable, position: int, scale: float | None, bounds: Bounds | None) -> Floats:
+    """Read scores, with NaN for none: within `bounds` as they are, or else from 0 to 1.
+
+    Numbers are divided by `scale`, unless they end in %.
+    """
+    column, name = table.at(position), table.names[position]
+    if bounds is not None:
+        parse = None if bounds == UNIT_BOUNDS else _own_units_parser(column, bounds, table.delimiter)
+        values, fault = read_numbers(table, position, parse), f"is not in {bounds[0]:g} to {bounds[1]:g}"
+        table.refuse(
+            _outside(values, *bounds), lambda row: f"{name} {column.at(row)} {fault}: correct it, or --range"
+        )
+        return values
+    values = read_numbers(table, position)
+    if scale is None and seem_percentages(name, values):
         scale = 100
         table.remarks.append(TAKEN_FOR_PERCENTAGES)
     if scale is not None:
         plain = np.array([bool(_NUMBER.fullmatch(label.casefold())) for label in column.labels])
         values = np.where(plain[column.codes], values / scale, values)
-    mend = "correct it, or give the top score to --scale, such as 100 for percentages"
+    mend = (
+        "correct it, or give the top score to --scale, such as 100 for percentages, or keep the scores' own "
+        "units with --range LOW,HIGH"
+    )
     outside = (values < 0) | (values > 1)
     table.refuse(outside, lambda row: f"{name} {column.at(row)} is not in 0 to {scale or 1:g}: {mend}")
     return values
 
 
-def read_counts(table: TextTable, successes: int, trials: int) -> tuple[Floats, Floats]:
-    """Read the columns of successes and trials. A row without a result is NaN successes in 1 trial."""
-    k = read_numbers(table, successes, partial(_count, delimiter=table.delimiter, whole=successes == trials))
+def read_counts(table: TextTable, successes: int, trials: int, bounds: Bounds) -> tuple[Floats, Floats]:
+    """Read the columns of summed scores and of trials. A row without a result is NaN in 1 trial."""
+    if bounds == UNIT_BOUNDS:
+        k = read_numbers(
+            table, successes, partial(_count, delimiter=table.delimiter, whole=successes == trials)
+        )
+    else:
+        k = read_scores(table, successes, None, (-np.inf, np.inf))
     n = read_numbers(table, trials, partial(_count, delimiter=table.delimiter, whole=True))
     k_text, n_text = table.at(successes).at, table.at(trials).at
     valid = (np.isnan(k) & np.isnan(n)) | ((n >= 0) & (n <= _MOST_TRIALS) & (n == np.floor(n)))
     mend = f"give a whole number from 0 to {_MOST_TRIALS:,}"
     table.refuse(~valid, lambda row: f"{table.names[trials]} is {n_text(row) or 'empty'}: {mend}")
-    outside = (k < 0) | (k > n)
-    table.refuse(
-        outside, lambda i: f"{k_text(i)} successes in {n_text(i)} trials: give from 0 to {n_text(i)}"
-    )
+    if bounds == UNIT_BOUNDS:
+        outside = (k < 0) | (k > n)
+        table.refuse(
+            outside, lambda i: f"{k_text(i)} successes in {n_text(i)} trials: give from 0 to {n_text(i)}"
+        )
+    else:
+        low, high = (np.where(n > 0, bound, 0) * n for bound in bounds)
+        fault = f"scores from {bounds[0]:g} to {bounds[1]:g}: correct it, or --range"
+        table.refuse(
+            _outside(k, low - _SUM_ROUNDING * abs(low), high + _SUM_ROUNDING * abs(high)),
+            lambda i: f"{k_text(i)} is not the sum of {n_text(i)} {fault}",
+        )
     return np.where(n > 0, k, np.nan), np.where(n > 0, n, 1)
 
 
-def check_agreement(table: TextTable, position: int, successes: Floats, trials: Floats) -> None:
+def check_agreement(
+    table: TextTable, position: int, successes: Floats, trials: Floats, bounds: Bounds | None
+) -> None:
     """Refuse a column of scores that is not the successes divided by the trials."""
-    shares, name = read_scores(table, position, None), table.names[position]
+    shares, name = read_scores(table, position, None, bounds), table.names[position]
     differ = (np.abs(shares - successes / trials) > _ROUNDING) | (np.isnan(successes) & (shares > 0))
     table.refuse(differ, lambda _: f"{name} is not successes/trials: give the one meant to --score")
+
+
+def spread_lists(table: TextTable, position: int) -> tuple[TextTable, Array | None]:
+    """Give a row of its own to each score in a cell such as [1, 0, 1], which lists a prompt's generations.
+
+    Return the new table and, if any cell was a list, the old row of each new one.
+    """
+    column = table.at(position)
+    if not any(label.startswith("[") for label in column.labels):
+        return table, None
+    lists = [_as_list(label) for label in column.labels]
+    cells = Column.of(cell for code in column.codes for cell in lists[code])
+    rows = np.repeat(np.arange(len(table)), np.array(list(map(len, lists)))[column.codes])
+    spread = table.take(rows)
+    others = spread.at
+    spread.at = lambda at: cells if at == position else others(at)
+    return spread, rows
+
+
+def _as_list(label: str) -> list[object]:
+    """Parse a cell that holds a list. Any other cell is a list of one, and so is [], of no score."""
+    try:
+        return (json.loads(label.lower()) or [None]) if label.startswith("[") else [label]
+    except (ValueError, RecursionError):
+        return [label]

@@ -41,6 +41,8 @@ class TextTable:
         self.where, self._rows = where, rows
         self.remarks: list[str] = []
         """What was assumed, each as a sentence that follows the file's name."""
+        self.reserved: frozenset[str] = frozenset()
+        """The names of the benchmark, crossed and gold columns, which are never guessed to be another."""
         self._positions: dict[str, list[int]] = defaultdict(list)
         for position, name in enumerate(self.names):
             self._positions[usual.normal(name)].append(position)
@@ -66,6 +68,17 @@ class TextTable:
             raise InputError(f"{self.source} has {len(found)} columns called {name}: rename all but one")
         return next(iter(exact or found), None)
 
+    def names_in(self, given: str | None) -> list[str]:
+        """Split what the user gave as "a,b" into names of columns, unless one column is called so."""
+        if given is None:
+            return []
+        return [given] if self.position(given) is not None else [name.strip() for name in given.split(",")]
+
+    def positions(self, *given: str | None) -> list[int]:
+        """Find those of the columns that the user named, each as "a" or "a,b", that the table has."""
+        found = (self.position(name) for each in given for name in self.names_in(each))
+        return [at for at in found if at is not None]
+
     def required(self, name: str, flag: str) -> int:
         """Find the column that the user named with `flag`, which must exist."""
         if (position := self.position(name)) is None:
@@ -78,6 +91,7 @@ class TextTable:
 
     def matching(self, kind: usual.Kind, taken: Iterable[int] = ()) -> list[int]:
         """Find the columns, not yet `taken`, that have the best name for a kind. Nested fields come last."""
+        taken = [*taken, *self.positions(*self.reserved)]
         nested = {
             at: usual.normal(usual.last_part(name)) for at, name in enumerate(self.names) if "." in name
         }
@@ -122,7 +136,7 @@ class TextTable:
             lambda row: self.where(int(rows[row])) + detail(row),
             self.delimiter,
         )
-        table.remarks = self.remarks
+        table.remarks, table.reserved = self.remarks, self.reserved
         return table
 
     def with_column(self, name: str, column: Column) -> "TextTable":

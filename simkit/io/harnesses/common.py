@@ -1,6 +1,7 @@
 """What a harness's reader is, and the steps that all of them share."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from simkit.core.errors import InputError, listed
 from simkit.io.column import Column
 from simkit.io.formats.json_files import Document, Records
 from simkit.io.layouts.long import long_rows
+from simkit.io.layouts.roles import reserve_design
 from simkit.io.options import NoResults, Options
 from simkit.io.rows import Rows
 from simkit.io.scores import are_mostly_scores, read_leniently
@@ -51,18 +53,18 @@ def choose_metric(
     the user may give any of them. `usual` limits the choice where the user has made none.
     """
     values = {name: read_leniently(Column.of(own)) for name, own in metrics.items()}
-    fitting = [name for name, own in values.items() if are_mostly_scores(own, options.scale or 1)]
+    fitting = [name for name, own in values.items() if are_mostly_scores(own, options.written_bounds)]
     if options.score:
         matches = ([name for name in metrics if _parts(wanted) <= _parts(name)] for wanted in options.score)
         if not (found := next(filter(None, matches), [])):
             mend = f"give --score one of {_choices(fitting or metrics)} (repeat it for tasks that differ)"
             raise InputError(f"{source} has no metric {' or '.join(options.score)}: {mend}")
         found = [name for name in found if name in fitting] or found
-    elif not fitting:
-        mend = f"choose one of {_choices(metrics)} with --score, and give --scale"
-        raise NoResults(
-            f"{source} has no scores between 0 and 1: {mend if metrics else 'score the run first'}"
-        )
+    elif not (fitting := [name for name in fitting if name not in _gold_metrics(metrics, options)]):
+        mend = f"choose one of {_choices(metrics)} with --score, and give --scale or --range"
+        low, high = options.bounds
+        mend = mend if metrics else "score the run first"
+        raise NoResults(f"{source} has no scores between {low:g} and {high:g}: {mend}")
     elif not (found := [name for name in usual or fitting if name in fitting]):
         raise InputError(f"{source} has none of the usual metrics: give --score one of {_choices(fitting)}")
     if any(not np.array_equal(values[name], values[found[0]], equal_nan=True) for name in found):
@@ -70,6 +72,11 @@ def choose_metric(
             f"{source} has several metrics, and they differ: give --score one of {_choices(found)}"
         )
     return found[0]
+
+
+def _gold_metrics(metrics: Iterable[str], options: Options) -> list[str]:
+    """List the metrics that --gold names, in whole or in part."""
+    return [name for name in metrics if options.gold and _parts(options.gold) <= _parts(name)]
 
 
 def _parts(metric: str) -> set[str]:
@@ -81,17 +88,31 @@ def _choices(names: Iterable[str]) -> str:
 
 
 def harness_rows(
-    source: str, records: Records, where: Callable[[int], str], metric: str, options: Options
+    source: str,
+    records: Records,
+    where: Callable[[int], str],
+    metrics: Mapping[str, Sequence[Any]],
+    metric: str,
+    options: Options,
 ) -> Rows:
-    """Read records that have model, prompt_id, score and text. Any other field may serve as cluster labels.
+    """Read records that have model, prompt_id, score and text. Any other field may serve as labels.
 
-    `where` says where a record is in the log, and `metric` names what its score is.
+    `where` says where a record is in the log, and `metric` names what its score is. Another of the `metrics`
+    may hold the gold labels.
     """
     table = TextTable.of_records(source, records, where)
+    if gold := _gold_metrics(metrics, options):
+        if any(metrics[name] != metrics[gold[0]] for name in gold):
+            raise InputError(f"{source} has several metrics for --gold: give one of {_choices(gold)}")
+        options = replace(options, gold=f"gold {gold[0]}")  # so as not to be the name of another field
+        table = table.with_column(str(options.gold), Column.of(metrics[gold[0]]))
+    reserve_design(table, options)
     model, ids, score = (table.names.index(name) for name in ("model", "prompt_id", "score"))
     table.remarks.append(f"{metric} was taken for score")
-    text, scale = options.text_column or "text", options.scale or 1
-    fixed = Options(score=["score"], id_column="prompt_id", text_column=text, trials="none", scale=scale)
+    text, scale = options.text_column or "text", None if options.range else options.scale or 1
+    fixed = replace(
+        options, score=["score"], id_column="prompt_id", text_column=text, trials="none", scale=scale
+    )
     return long_rows(table, fixed, model, [ids], [score])
 
 
@@ -101,7 +122,7 @@ def compare_with_stored(rows: Rows, stored: Any, count: Any = None, why: str = "
     tries = np.bincount(rows.ids.codes[scored], minlength=len(rows.ids.labels))
     sums = np.bincount(rows.ids.codes[scored], rows.successes[scored], len(tries))
     stored, count = read_leniently(Column.of([stored, count]))
-    if not (tries.any() and np.isfinite(stored) and stored <= 1):
+    if not (tries.any() and np.isfinite(stored) and stored <= max(1, rows.successes[scored].max())):
         return
     mean, prompts = (sums[tries > 0] / tries[tries > 0]).mean(), np.count_nonzero(tries)
     if abs(mean - stored) > _SAME_SCORE or (np.isfinite(count) and count != prompts):

@@ -55,10 +55,18 @@ def _read(document: Document, options: Options) -> Rows:
     metric = choose_metric(source, metrics, options, _MAIN_METRICS.split())
     (model, task), texts = _model_and_scenario(document), _texts(document)
     records = [
-        {"model": model, "prompt_id": instance, "score": own.get(metric), "text": texts.get(instance)}
-        for (instance, _), own in stats.items()
+        {
+            "model": model,
+            "prompt_id": instance,
+            "score": own.get(metric),
+            "text": texts.get(instance),
+            "trial": trial,
+        }
+        for (instance, trial), own in stats.items()
     ]
-    rows = harness_rows(source, records, lambda row: f"instance {records[row]['prompt_id']}", metric, options)
+    rows = harness_rows(
+        source, records, lambda row: f"instance {records[row]['prompt_id']}", metrics, metric, options
+    )
     if others := [name for name in splits if name != split]:
         rows.table.remarks.append(f"the {split} split was read, and not {listed(others)} (--split chooses)")
     if perturbed:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from simkit.core.errors import InputError, counted, describe
+from simkit.core.units import UNIT_BOUNDS
 from simkit.io.harnesses.common import Harness, choose_metric, compare_with_stored, dig, harness_rows
 from simkit.io.options import NoResults, Options
 from simkit.io.rows import Rows
@@ -28,12 +29,13 @@ def read(source: str, content: Path | bytes, kind: str, options: Options) -> Row
     if not (samples := log.samples):
         raise NoResults(f"{source} has no samples: run it again, logging them")
     metrics: dict[str, list[Any]] = {}
+    letters = _LETTER_SCORES if options.bounds == UNIT_BOUNDS else {}
     for row, sample in enumerate(samples):
         for scorer, score in (sample.scores or {}).items():
             parts = score.value if isinstance(score.value, dict) else {None: score.value}
             for key, value in parts.items():
                 own = metrics.setdefault(scorer if key is None else f"{scorer},{key}", [None] * len(samples))
-                own[row] = _LETTER_SCORES.get(value, value) if isinstance(value, str) else value
+                own[row] = letters.get(value, value) if isinstance(value, str) else value
     if not metrics:
         raise NoResults(f"{source} was never scored: run inspect score on it")
     metric, about = choose_metric(source, metrics, options), log.eval
@@ -41,7 +43,7 @@ def read(source: str, content: Path | bytes, kind: str, options: Options) -> Row
         {"model": about.model, "prompt_id": s.id, "score": score, "text": _text(s), "metadata": s.metadata}
         for s, score in zip(samples, metrics[metric], strict=True)
     ]
-    rows = harness_rows(source, records, lambda row: f"sample {samples[row].id}", metric, options)
+    rows = harness_rows(source, records, lambda row: f"sample {samples[row].id}", metrics, metric, options)
     rows.table.remarks += _remarks(log)
     totals = log.results.scores if log.results else ()
     if stored := next((each for each in totals if each.name == metric.rpartition(",")[2]), None):

@@ -60,7 +60,7 @@ def _read(document: Document, options: Options) -> Rows:
         {"model": model, "prompt_id": r["doc_id"], "score": score, "text": _text(r), "doc": r.get("doc")}
         for r, score in zip((document.records[at] for at in firsts), metrics[metric], strict=True)
     ]
-    rows = harness_rows(source, records, lambda row: document.place(firsts[row]), metric, options)
+    rows = harness_rows(source, records, lambda row: document.place(firsts[row]), metrics, metric, options)
     mean, count = stored.get(metric, stored.get(metric.partition(",")[0])), dig(totals, "n-samples", task)
     compare_with_stored(rows, mean, dig(count, "effective"), ", so the file may be cut short")
     distinct = {(each["doc_id"], each.get("filter", at)) for at, each in enumerate(document.records)}

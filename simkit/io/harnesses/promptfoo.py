@@ -9,7 +9,7 @@ import json
 from dataclasses import replace
 from typing import Any
 
-from simkit.core.errors import counted
+from simkit.core.errors import InputError, counted
 from simkit.io.formats.json_files import Document, Records, is_records
 from simkit.io.harnesses.common import Harness, choose_metric, dig, harness_rows
 from simkit.io.options import Options
@@ -37,8 +37,15 @@ def _read(document: Document, options: Options) -> Rows:
     for name in dict.fromkeys(name for each in results for name in each.get("namedScores") or ()):
         metrics.setdefault(name, [dig(each, "namedScores", name) for each in answered])
     metric = choose_metric(source, metrics, options, ["success"]) if any(answered) else "success"
-    records = list(map(_record, results, _models(results), metrics[metric]))
-    rows = harness_rows(source, records, lambda at: f"test {results[at].get('testIdx', at)}", metric, options)
+    templates_are_crossed = _templates_are_crossed(results, options)
+    records = list(map(_record, results, _models(results, templates_are_crossed), metrics[metric]))
+    if templates_are_crossed:
+        records = [
+            {**record, "template": _template(each)} for record, each in zip(records, results, strict=True)
+        ]
+    rows = harness_rows(
+        source, records, lambda at: f"test {results[at].get('testIdx', at)}", metrics, metric, options
+    )
     if failed := answered.count(None):
         rows.table.remarks.append(f"{counted(failed, 'call')} ended in an error, and so got no score")
     return replace(rows, run=str(dig(document.value, "results", "timestamp") or "")[:19].replace(":", "-"))
@@ -69,13 +76,31 @@ def _record(result: dict[str, Any], model: str, score: Any) -> dict[str, Any]:
     }
 
 
-def _models(results: Records) -> list[str]:
+def _templates_are_crossed(results: Records, options: Options) -> bool:
+    """Say whether --crossed names the prompt templates, and not a test's variable or metadata field."""
+    fields = (dig(each, "testCase", kind) or () for each in results for kind in ("vars", "metadata"))
+    return "template" in (options.crossed or "").split(",") and not any("template" in own for own in fields)
+
+
+def _template(result: dict[str, Any]) -> str:
+    """Name a result's prompt template, on one line."""
+    return " ".join(str(dig(result, "prompt", "label") or dig(result, "prompt", "display") or "").split())
+
+
+def _models(results: Records, templates_are_crossed: bool) -> list[str]:
     """Name each result's model: the provider, with the template and then the column if they are needed."""
     columns = []
     for each in results:
         provider = dig(each, "provider", "label") or dig(each, "provider", "id") or each["provider"]
-        template = dig(each, "prompt", "label") or dig(each, "prompt", "display") or ""
-        columns.append((str(provider), " ".join(str(template).split())[:60], each.get("promptIdx")))
+        columns.append((str(provider), _template(each)[:60], each.get("promptIdx")))
+    if templates_are_crossed:
+        if len(
+            {(provider, _template(each)) for (provider, *_), each in zip(columns, results, strict=True)}
+        ) < len(set(columns)):
+            raise InputError(
+                "several of promptfoo's columns have the same provider and template: label them apart"
+            )
+        return [provider for provider, _, _ in columns]
     several = len({template for _, template, _ in columns}) > 1
     names = {column: f"{column[0]}: {column[1]}" if several else column[0] for column in columns}
     shared = {name for name in names.values() if list(names.values()).count(name) > 1}

@@ -14,8 +14,9 @@ from simkit.io.table import TextTable
 def table_rows(table: TextTable, options: Options) -> Rows:
     """Read a table as long if a column is named as a score and does not just sum up the rest; else wide."""
     table = roles.with_joined_model(_with_index_name(table), options)
+    roles.reserve_design(table, options)
     model = roles.model_position(table, options)
-    ids = roles.id_positions(table, options.id_column, model, options.cluster)
+    ids = roles.id_positions(table, options.id_column, model, options)
     if options.layout == "models_in_columns":
         return wide_rows(table, options, None, ids)
     if options.layout == "models_in_rows":

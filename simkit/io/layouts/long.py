@@ -1,21 +1,22 @@
 """Tables with a row for each model and prompt, or for each generation."""
 
-import json
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
-import pandas as pd
 
 from simkit.core.errors import InputError, listed
 from simkit.io import checks, scores
 from simkit.io import names as usual
 from simkit.io.column import Column
+from simkit.io.gold import read_gold
 from simkit.io.layouts import roles
 from simkit.io.options import NoResults, Options, is_none
 from simkit.io.rows import Rows
 from simkit.io.table import TextTable
 
-_ANY_SIZE = 1e9  # a top score that any real score or count is below
+_ANY_SIZE = (0, 1e9)  # a range that holds any real proportion, percentage or count
 
 
 def score_candidates(table: TextTable, options: Options, taken: Sequence[int]) -> list[int]:
@@ -26,7 +27,8 @@ def score_candidates(table: TextTable, options: Options, taken: Sequence[int]) -
             raise NoResults(table.lacks(options.score[0], "--score"))
         return named[:1]
     found = table.matching(usual.SUCCESSES, taken) or table.matching(usual.SCORE, taken)
-    numeric = (at for at in found if scores.are_mostly_scores(scores.read_leniently(table.at(at)), _ANY_SIZE))
+    bounds = options.range or _ANY_SIZE
+    numeric = (at for at in found if scores.are_mostly_scores(scores.read_leniently(table.at(at)), bounds))
     return (list(numeric) or found[:1]) if len(found) > 1 else found
 
 
@@ -47,27 +49,33 @@ def long_rows(
     if any(not np.array_equal(each, values[0], equal_nan=True) for each in values):
         raise roles.ambiguous(table, candidates, "the score, and they differ", "--score")
     score, text = candidates[0], roles.text_position(table, options.text_column, ids)
-    table, trials = _find_trials(_spread_lists(table, score), score, options)
+    table, trials = _find_trials(scores.spread_lists(table, score)[0], score, options)
     results = {"score": [score]} if trials is None else {"successes": [score], "trials": [trials]}
     roles.remark_on_roles(table, prompt_id=ids, model=[model], **results)
     models = None if model is None else table.filled(model)
     prompts = roles.ids_of(table, ids, options) if ids else _number_prompts(table, models, options)
-    checks.check_repeats(table, options, ids, model, prompts)
+    cells = partial(roles.within_design, table, options, prompts)
+    if ids and options.id_column is None and ids == roles.cluster_as_id(table, options):
+        checks.check_one_prompt_per_cluster(table, options, ids, model, cells())
+    checks.check_repeats(table, options, ids, model, cells)
     if text is not None and (not ids or usual.among(table.names[ids[0]], usual.PLAIN_ID)):
         texts, mend = table.at(text), f"if those are generations of one, give --id-column {table.names[text]}"
         if len(texts.labels) < len(prompts.labels) - texts.equals("").sum():
             table.remarks.append(f"some prompts have the same text ({mend})")
     if trials is not None:
-        successes, tries = scores.read_counts(table, score, trials)
+        successes, tries = scores.read_counts(table, score, trials, options.bounds)
         if not options.score and (share := table.position("score")) is not None and share != score:
-            scores.check_agreement(table, share, successes, tries)
+            scores.check_agreement(table, share, successes, tries, options.range)
     else:
-        successes, tries = scores.read_scores(table, score, options.scale), np.ones(len(table), int)
+        successes = scores.read_scores(table, score, options.scale, options.range)
+        tries = np.ones(len(table), int)
     if models and scores.TAKEN_FOR_PERCENTAGES in table.remarks:
         checks.check_one_scale(table, models, successes)
     used = frozenset(at for at in (*ids[-1:], model, trials, text, *candidates) if at is not None)
     guessed = not ids or usual.among(table.names[ids[0]], usual.CLUSTER)
-    return Rows(table, prompts, text, used, models, successes, tries, guessed, numbered=not ids)
+    rows = Rows(table, prompts, text, used, models, successes, tries, guessed, numbered=not ids)
+    gold = read_gold(table, options, successes, None if trials is None else tries)
+    return replace(rows, id_positions=tuple(ids), gold=gold)
 
 
 def _number_prompts(table: TextTable, models: Column | None, options: Options) -> Column:
@@ -79,30 +87,7 @@ def _number_prompts(table: TextTable, models: Column | None, options: Options) -
             "models' rows in order; if each column is a prompt, give --layout models_in_rows"
         )
     table.remarks.append("no column names the prompts, so each row was taken for one, numbered from 0")
-    owners = pd.Series(models.codes if models else np.zeros(len(table)))
-    numbers = owners.groupby(owners).cumcount().to_numpy()
-    return Column(numbers, list(map(str, range(numbers.max() + 1))))
-
-
-def _spread_lists(table: TextTable, score: int) -> TextTable:
-    """Give a row of its own to each score in a cell such as [1, 0, 1], which lists a prompt's generations."""
-    column = table.at(score)
-    if not any(label.startswith("[") for label in column.labels):
-        return table
-    lists = [_as_list(label) for label in column.labels]
-    cells = Column.of(cell for code in column.codes for cell in lists[code])
-    spread = table.take(np.repeat(np.arange(len(table)), np.array(list(map(len, lists)))[column.codes]))
-    others = spread.at
-    spread.at = lambda at: cells if at == score else others(at)
-    return spread
-
-
-def _as_list(label: str) -> list[object]:
-    """Parse a cell that holds a list. Any other cell is a list of one, and so is [], of no score."""
-    try:
-        return (json.loads(label.lower()) or [None]) if label.startswith("[") else [label]
-    except (ValueError, RecursionError):
-        return [label]
+    return roles.numbered_prompts(table, models, options)
 
 
 def _find_trials(table: TextTable, score: int, options: Options) -> tuple[TextTable, int | None]:

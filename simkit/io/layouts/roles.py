@@ -4,12 +4,13 @@ from collections.abc import Iterable, Sequence
 from functools import reduce
 
 import numpy as np
+import pandas as pd
 
 from simkit.core.errors import InputError, listed
 from simkit.io import names as usual
 from simkit.io.checks import check_summary_rows
 from simkit.io.column import Column
-from simkit.io.options import Options, is_none
+from simkit.io.options import NoResults, Options, is_none
 from simkit.io.table import TextTable
 
 
@@ -36,11 +37,45 @@ def model_position(table: TextTable, options: Options) -> int | None:
     return only_one(table, table.matching(usual.MODEL), "the model", "--model-column")
 
 
-def id_positions(table: TextTable, given: str | None, model: int | None, cluster: str | None) -> list[int]:
-    """Find the columns that make up a prompt's id: those `given`, or one with a usual name, or the text."""
-    if given is not None:
-        names = [] if is_none(given) else [given] if table.position(given) is not None else given.split(",")
-        return [table.required(name.strip(), "--id-column") for name in names]
+def reserve_design(table: TextTable, options: Options) -> None:
+    """Keep the benchmark, crossed and gold columns from being guessed to have any other role."""
+    found = table.positions(options.benchmark, options.crossed, options.gold)
+    table.reserved = frozenset(table.names[at] for at in found)
+
+
+def within_design(table: TextTable, options: Options, column: Column) -> Column:
+    """Split a column's labels further by the benchmarks and crossed values that the table has."""
+    factors = (table.at(at) for at in table.positions(options.benchmark, options.crossed))
+    return reduce(lambda ours, theirs: ours.paired_with(theirs, "{!r}{!r}".format), factors, column)
+
+
+def cluster_as_id(table: TextTable, options: Options) -> list[int]:
+    """Find the cluster's columns, which name the prompts of a crossed design that has no other ids."""
+    if options.crossed is None or is_none(options.cluster) or is_none(options.id_column):
+        return []
+    reserved = table.positions(options.crossed)
+    return [at for at in table.positions(options.cluster or "cluster") if at not in reserved]
+
+
+def id_positions(table: TextTable, given: str | None, model: int | None, options: Options) -> list[int]:
+    """Find the columns that make up a prompt's id: those `given`, or else the likeliest.
+
+    A crossed column is no part of the id, since a prompt stays the same under each of its values.
+    """
+    if is_none(given):
+        return []
+    if given is None:
+        return _guess_ids(table, model, options.cluster) or cluster_as_id(table, options)
+    named = [table.required(name, "--id-column") for name in table.names_in(given)]
+    crossed = set(table.positions(options.crossed)) - set(table.positions(options.benchmark))
+    if not (found := [at for at in named if at not in crossed] or cluster_as_id(table, options)):
+        mend = "give --id-column the column that stays the same under each crossed value"
+        raise InputError(f"--id-column and --crossed both name {given}: {mend}")
+    return found
+
+
+def _guess_ids(table: TextTable, model: int | None, cluster: str | None) -> list[int]:
+    """Find a column with a usual name for the prompts' ids, or else that of their text."""
     labels = table.position(cluster) if cluster else None
     named = only_one(table, table.matching(usual.ID), "the prompt's id", "--id-column")
     if named is not None and not _numbers_the_rows(table, named, model):
@@ -68,6 +103,18 @@ def ids_of(table: TextTable, positions: Sequence[int], options: Options) -> Colu
     columns = [table.filled(at, mend) for at in positions]
     check_summary_rows(table, columns[0], options.id_column is not None, "--id-column")
     return reduce(Column.paired_with, columns)
+
+
+def numbered_prompts(table: TextTable, models: Column | None, options: Options) -> Column:
+    """Number each model's rows from 0, anew in each benchmark and under each crossed value."""
+    if table.positions(options.crossed) and options.id_column is None:
+        raise NoResults(
+            f"{table.source} has no prompt_id to say which rows are one prompt under each {options.crossed}: "
+            "name it with --id-column, or give none if the prompts come in the same order under each"
+        )
+    owners = pd.Series(within_design(table, options, models or Column.constant("", len(table))).codes)
+    numbers = owners.groupby(owners).cumcount().to_numpy()
+    return Column(numbers, list(map(str, range(numbers.max() + 1))))
 
 
 def with_joined_model(table: TextTable, options: Options) -> TextTable:

@@ -11,6 +11,7 @@ from simkit.core.errors import InputError, counted, listed
 from simkit.io import names as usual
 from simkit.io.checks import check_summary_rows
 from simkit.io.column import Column
+from simkit.io.layouts import roles
 from simkit.io.layouts.long import long_rows, no_scores
 from simkit.io.limits import check_room_to_read
 from simkit.io.options import NoResults, Options
@@ -23,6 +24,7 @@ _PROMPT_STEMS = usual.groups("q p t question prompt item problem sample task doc
 _NOT_SCORES = (
     usual.INCIDENTAL + usual.ROW_NUMBER + usual.ID + usual.CLUSTER + usual.TRIALS + usual.PERHAPS_TRIALS
 )
+_UP_TO_PERCENT = (0, 100)
 _BYTES_FOR_A_CELL = 56  # a low forecast, for turning the table into one row for each cell
 _ROUNDING = 0.51  # just over half a unit of a number's last digit
 _SENTENCE_WORDS = 5  # a label with so many is taken for a sentence; a judgement
@@ -30,18 +32,22 @@ _SENTENCE_WORDS = 5  # a label with so many is taken for a sentence; a judgement
 
 def score_columns(table: TextTable, options: Options, taken: Sequence[int | None]) -> list[int]:
     """Find the columns, not yet `taken`, that hold mostly scores and have no name that says otherwise."""
-    taken = [*taken, table.position(options.cluster) if options.cluster else None]
+    taken = [*taken, *table.positions(options.cluster, *table.reserved)]
     values = {
         at: read_leniently(table.at(at))
         for at, name in enumerate(table.names)
         if name and at not in taken
         if not (usual.among(name, _NOT_SCORES, usual.SCORE) or usual.TOTAL_OR_COST.search(name))
     }
-    numeric = {at: own for at, own in values.items() if are_mostly_scores(own, 100)}
+    numeric = {
+        at: own for at, own in values.items() if are_mostly_scores(own, options.range or _UP_TO_PERCENT)
+    }
     pooled = np.concatenate([np.zeros(0), *numeric.values()])
     highest = options.scale or (100 if look_like_percentages(pooled[np.isfinite(pooled)]) else 1)
-    highest = int(options.trials) if options.trials and options.trials.isdecimal() else highest
-    found = {at for at, own in values.items() if are_mostly_scores(own, highest)} or set(numeric)
+    lowest, highest = options.range or (0, highest)
+    if options.trials and options.trials.isdecimal():
+        lowest, highest = (bound * int(options.trials) for bound in options.bounds)
+    found = {at for at, own in values.items() if are_mostly_scores(own, (lowest, highest))} or set(numeric)
     # A column in which most cells are gaps or faults must still be read, so that those are seen. It is known
     # by a name like the others', or by standing between them with no number that is too high.
     stems = {_stem(table.names[at]) for at in found} - {None}
@@ -74,7 +80,7 @@ def summarises(table: TextTable, position: int, columns: Sequence[int]) -> bool:
 def wide_rows(table: TextTable, options: Options, model: int | None, ids: list[int]) -> Rows:
     """Read a wide table, given the columns that name its rows. Without any, a first column may name them."""
     rows_are_named = bool(ids) or model is not None
-    first = None if rows_are_named else _naming_column(table)
+    first = None if rows_are_named else _naming_column(table, options)
     columns = score_columns(table, options, [*ids, model, first])
     if not columns or (first is None and not rows_are_named and options.layout is None and len(columns) == 1):
         raise no_scores(table)
@@ -94,18 +100,25 @@ def wide_rows(table: TextTable, options: Options, model: int | None, ids: list[i
         across = _guess_what_is_across(table, names, first)
     if first is not None:
         ids, model = ([], first) if across == "prompt" else ([first], None)
+    if table.positions(options.gold) and across != "generation" and (len(names) > 1 or across == "prompt"):
+        raise InputError(
+            f"{table.source} has a column for each {across} ({listed(names, 3)}), so {options.gold} cannot "
+            "be the gold label of all: name the judge's column with --score, or give each score a row"
+        )
     if across == "prompt" and model is not None:
         check_summary_rows(table, table.filled(model), options.model_column is not None, "--model-column")
     return _melt(table, options, columns, across, model, ids)
 
 
-def _naming_column(table: TextTable) -> int | None:
-    """Find a column, before the scores, that tells every row apart.
+def _naming_column(table: TextTable, options: Options) -> int | None:
+    """Find a column, before the scores, that tells apart all rows of a benchmark and a crossed value.
 
     The first is taken, except that one of plain numbers, such as pandas' index, gives way to one of words.
     """
     found: list[int] = []
     for at, name in enumerate(table.names):
+        if name in table.reserved:
+            continue
         column, values = table.at(at), read_leniently(table.at(at))
         serial = np.nan_to_num(values[0], posinf=0) + np.arange(len(table))
         counts_up = at == 0 and len(table) > 2 and np.array_equal(values, serial)
@@ -113,10 +126,10 @@ def _naming_column(table: TextTable) -> int | None:
             name
             and not usual.among(name, usual.ROW_NUMBER)
             and not counts_up
-            and are_mostly_scores(values, 100)
+            and are_mostly_scores(values, options.range or _UP_TO_PERCENT)
         ):
             break
-        if len(column.labels) == len(table) and "" not in column.labels:
+        if len(roles.within_design(table, options, column).labels) == len(table) and "" not in column.labels:
             found.append(at)
     if found and usual.among(table.names[found[0]], usual.ROW_NUMBER) and table.at(found[0]).at(0) != "0":
         return found[0]
@@ -156,8 +169,8 @@ def _melt(
         headers = Column.from_codes(np.repeat(np.arange(len(names)), size), names)
         added["model" if across == "model" else "prompt_id"] = headers
     if numbered:
-        added["prompt_id"] = Column.of(range(size)).take(rows)
-    others = (table.names[at] for at in kept if at not in (*ids, model))
+        added["prompt_id"] = roles.numbered_prompts(table, None, options).take(rows)
+    others = (table.names[at] for at in kept if at not in (*ids, model, *table.positions(*table.reserved)))
     unused = [name for name in others if name and not usual.among(name, usual.CLUSTER, usual.TEXT)]
     taken = f"{counted(len(names), 'column')} {'was' if len(names) == 1 else 'were'} taken for {across}s"
     table.remarks.append(
@@ -169,7 +182,7 @@ def _melt(
     long_ids = [place["prompt_id"]] if "prompt_id" in place else [kept.index(at) for at in ids]
     long_model = place.get("model", None if model is None else kept.index(model))
     trials = options.trials or (None if table.matching(usual.TRIALS) else "none")
-    scale = options.scale or (100 if all(map(PERCENT.search, names)) else None)
+    scale = options.scale or (100 if options.range is None and all(map(PERCENT.search, names)) else None)
     long_options = replace(options, score=["score"], trials=trials, scale=scale)
     found = long_rows(long, long_options, long_model, long_ids, [place["score"]])
     prompts = found.ids if options.id_column else _without_copy_numbers(found.ids, table.remarks)

@@ -1,0 +1,194 @@
+"""Finding each row's benchmark and crossed value, and making an id mean one prompt in all the files."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import reduce
+from typing import TypeVar
+
+from simkit.core.errors import InputError, listed
+from simkit.io import names as usual
+from simkit.io.column import Column
+from simkit.io.lookup import look_up
+from simkit.io.options import Options
+from simkit.io.origins import ORIGINS, file_or_folder, origin_label, with_model_names
+from simkit.io.rows import PromptRows, Rows
+
+AnyRows = TypeVar("AnyRows", bound=PromptRows)
+_IN_RESULTS, _IN_PROMPTS = "results", "prompts"
+
+
+def with_design(
+    parts: list[Rows], prompts: PromptRows | None, options: Options, notes: list[str]
+) -> tuple[list[Rows], PromptRows | None]:
+    """Give the rows their models, benchmarks and crossed values, and ids that are comparable across files."""
+    benchmark = _sources(parts, prompts, options.benchmark, "benchmark", options)
+    crossed = _sources(parts, prompts, options.crossed, "crossed", options)
+    nameless = [rows.models is None for rows in parts]
+    factors = {*benchmark.values(), *crossed.values()} & set(ORIGINS)
+    parts = with_model_names(parts, factors)
+    if "task" not in crossed.values():
+        parts = _with_tasks_in_ids(parts)
+    if benchmark:
+        parts = [replace(rows, benchmarks=_labels(rows, prompts, benchmark, "benchmark")) for rows in parts]
+        parts, prompts = _with_benchmarks_in_ids(parts, prompts, benchmark, notes)
+    if crossed:
+        parts = [replace(rows, crossed=_labels(rows, prompts, crossed, "crossed")) for rows in parts]
+        prompts = prompts and replace(prompts, crossed=_own_labels(prompts, crossed))
+    if options.id_column is None:
+        _check_numbered_rows(parts)
+    for rows in (rows for rows, unnamed in zip(parts, nameless, strict=True) if unnamed):
+        if factors - {"task"} and rows.models:
+            rows.table.remarks.append("no column is called model, so the rest of the path names it")
+        elif not rows.guessed and len(cell_ids(rows.ids, rows.crossed).labels) < len(rows.table):
+            rows.table.remarks.append(
+                "no column is called model, so all rows were taken as one model's (--model-column names one)"
+            )
+    return parts, prompts
+
+
+def cell_ids(ids: Column, crossed: Column | None) -> Column:
+    """Name each row's cell, which is its prompt under its crossed value, as "prompt [value]"."""
+    if crossed is None:
+        return ids
+    has_brackets = any("[" in label for label in crossed.labels)  # quotes then keep two cells' names apart
+    return ids.paired_with(crossed, ("{!r} [{!r}]" if has_brackets else "{} [{}]").format)
+
+
+def _sources(
+    parts: Sequence[Rows], prompts: PromptRows | None, given: str | None, role: str, options: Options
+) -> dict[str, str]:
+    """Say where each name given for a role is found: in the results, the table of prompts, or ORIGINS."""
+    sources = {}
+    for name in parts[0].table.names_in(given):
+        lacking = [rows for rows in parts if rows.table.position(name) is None]
+        is_origin = name in ORIGINS and (name != "task" or any(rows.task for rows in parts))
+        if not lacking:
+            sources[name] = _IN_RESULTS
+        elif (
+            prompts and prompts.table.position(name) is not None and not (is_origin and _repeats_ids(prompts))
+        ):
+            sources[name] = _IN_PROMPTS
+        elif is_origin:
+            sources[name] = file_or_folder(parts, role, options.runs) if name == "file" else name
+        else:
+            hint = f" (--{role} file needs no column)" if len(parts) > 1 else ""
+            raise InputError(lacking[0].table.lacks(name, f"--{role}") + hint)
+    return sources
+
+
+def _repeats_ids(rows: PromptRows) -> bool:
+    """Say whether some id is on several rows."""
+    return len(rows.ids.labels) < len(rows.table)
+
+
+def _labels(rows: Rows, prompts: PromptRows | None, sources: dict[str, str], role: str) -> Column:
+    """Read each row's benchmark or crossed value. One that is made of several names has slashes between."""
+    columns, table = [], rows.table
+    for name, source in sources.items():
+        if source == _IN_RESULTS:
+            columns.append(table.filled(table.required(name, f"--{role}")))
+        elif prompts and source == _IN_PROMPTS:
+            column = prompts, prompts.table.required(name, f"--{role}")
+            columns.append(look_up([column], rows.ids, role).take(rows.ids.codes))
+        else:
+            columns.append(Column.constant(origin_label(rows, source, role), len(table)))
+    return reduce(Column.paired_with, columns)
+
+
+def _own_labels(prompts: PromptRows, names: Collection[str]) -> Column | None:
+    """Read the benchmarks or crossed values of the table of prompts, if it has all their columns."""
+    columns = [prompts.table.at(at) for at in prompts.table.positions(*names)]
+    return reduce(Column.paired_with, columns) if len(columns) == len(names) else None
+
+
+def _with_tasks_in_ids(parts: list[Rows]) -> list[Rows]:
+    """Put a harness's task before its ids, if there are several, since it numbers each one's prompts anew."""
+    if len({rows.task for rows in parts if rows.task}) < 2:
+        return parts
+    return [
+        replace(rows, ids=Column(rows.ids.codes, [f"{rows.task}/{each}" for each in rows.ids.labels]))
+        if rows.task
+        else rows
+        for rows in parts
+    ]
+
+
+def _sharing_ids(tables: Sequence[PromptRows]) -> set[str]:
+    """Name the benchmarks that have an id which another benchmark has too."""
+    ids = Column.concat([each.ids for each in tables])
+    benchmarks = Column.concat([each.benchmarks for each in tables if each.benchmarks])
+    return set(benchmarks.take(~ids.has_one(benchmarks)[ids.codes]).labels)
+
+
+def _with_benchmarks_in_ids(
+    parts: list[Rows], prompts: PromptRows | None, sources: dict[str, str], notes: list[str]
+) -> tuple[list[Rows], PromptRows | None]:
+    """Put the benchmark before the ids of each benchmark that shares an id with another."""
+    sharing = _sharing_ids(parts)
+    if prompts and (own := _own_labels(prompts, sources)):
+        prompts = replace(prompts, benchmarks=own)
+        if _IN_PROMPTS not in sources.values():
+            sharing |= _sharing_ids([prompts])
+            if not sharing and _sharing_ids([prompts, *parts]):
+                notes.append(
+                    f"The benchmarks in {prompts.table.source} differ from the results', which were used."
+                )
+    if not sharing:
+        return parts, prompts
+
+    def renamed(rows: AnyRows) -> AnyRows:
+        if rows.benchmarks is None:
+            return rows
+        ids = rows.benchmarks.paired_with(
+            rows.ids, lambda name, own: f"{name}/{own}" if name in sharing else own
+        )
+        return replace(rows, ids=ids)
+
+    new = [renamed(rows) for rows in parts]
+    if prompts and prompts.benchmarks is None:
+        outdated = {each for rows in parts for each in rows.ids.labels} - {
+            each for rows in new for each in rows.ids.labels
+        }
+        if not outdated.isdisjoint(prompts.ids.labels):
+            raise InputError(
+                f"ids start anew in {listed(sorted(sharing), 3)}, and {prompts.table.source} does not say "
+                f"which benchmark its rows are in: add a column {listed(sources)}, or write ids as "
+                "benchmark/id"
+            )
+    if clashing := _sharing_ids(new):
+        fault = f"{listed(sorted(clashing), 3)} share ids, even with the benchmark's name before them"
+        raise InputError(f"{fault}: rename a benchmark")
+    notes.append(
+        f"Ids coincide across benchmarks ({listed(sorted(sharing), 5)}). They were taken as different "
+        "prompts, and named benchmark/id."
+    )
+    return new, prompts and renamed(prompts)
+
+
+def _check_numbered_rows(parts: Sequence[Rows]) -> None:
+    """Refuse ids that only number a file's rows, if another file has results on the same benchmark."""
+    held = [rows.benchmarks.labels if rows.benchmarks else [""] for rows in parts]
+    files = Counter(name for names in held for name in names)
+    for rows, names in zip(parts, held, strict=True):
+        if rows.numbered and any(files[name] > 1 for name in names):
+            raise InputError(
+                f"{rows.table.source} has no prompt_id to match with the other files: name it with "
+                "--id-column, or give none if their rows are in the same order"
+            )
+
+
+def notes_on_pooled_benchmarks(tables: Sequence[PromptRows], options: Options) -> list[str]:
+    """Point out a column, named like benchmark or suite, whose several values were pooled."""
+    values = defaultdict[str, set[str]](set)
+    for each in tables:
+        table = each.table
+        taken = [*each.used, *table.positions(options.cluster, options.model_column)]
+        for at in table.matching(usual.BENCHMARK, taken):
+            values[table.names[at]].update(filter(None, table.at(at).labels))
+    return [
+        f"The {len(own):,} values of the column {name} were pooled. To score each, and average them, give "
+        f"--benchmark {name}."
+        for name, own in values.items()
+        if len(own) > 1
+    ]

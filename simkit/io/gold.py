@@ -91,9 +91,10 @@ def gold_from_prompts(
     if prompts is None or (gold := read_gold(prompts.table, options, None, None)) is None:
         raise InputError(parts[0].table.lacks(str(options.gold), "--gold"))
     if len(models.labels) > 1 or options.crossed:
+        otherwise = "" if options.crossed else ", or choose its model with --model"
         raise InputError(
             f"{prompts.table.source} has one {options.gold} for each prompt, but a gold label is of one "
-            f"answer: put the column in the results{'' if options.crossed else ', or choose its model with --model'}"
+            f"answer: put the column in the results{otherwise}"
         )
     by_prompt = pd.Series(gold).groupby(prompts.ids.codes).mean().set_axis(list(prompts.ids.labels))
     return np.asarray(by_prompt.reindex(list(ids.labels)).to_numpy()[ids.codes])

@@ -6,7 +6,6 @@ prompt, so that any variance for a mean applies to it: by cluster, by two factor
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -14,11 +13,15 @@ from simkit.core.arrays import Array, Floats, dot, ratio
 from simkit.core.outcomes import Outcomes
 from simkit.core.summary import ClusterSummary, Weighted
 from simkit.core.targets import Average
+from simkit.estimators.components import overall_variance
 
 FEWEST_LABELS = 2
 TOO_FEW_LABELS = f"needs at least {FEWEST_LABELS} gold labels in each benchmark: label more prompts"
 LABELS_IN_ONE_GROUP = (
     "all the gold labels of a benchmark are in one cluster, or under one crossed value: label others too"
+)
+_PRIOR_UNITS = (
+    1.0  # λ is fitted as if the judge had also been right on this many labelled prompts or clusters
 )
 _ROUNDING = 1e-12  # a variance below this share of the mean square is rounding error
 
@@ -37,6 +40,8 @@ class Correction:
     """The labelled prompts' share of the weight, π."""
     labels: Floats
     """The effective number of labels, which is their count if their weights are equal."""
+    by_whole_clusters: Array
+    """Whether whole clusters were labelled."""
 
     @classmethod
     def of(cls, data: Outcomes, average: Average) -> "Correction":
@@ -44,6 +49,7 @@ class Correction:
 
         f is the judge's score, y the gold label, and r the mean of y - λ·f over the labelled prompts. λ is
         the slope of y on f among them, kept within 0 and 1, so a useless judge leaves the gold labels' mean.
+        It is pulled towards 1 where they say little, as when all the labelled prompts score the same.
         """
         assert data.gold is not None
         labelled, judge, scores = ~np.isnan(data.gold), data.scores, data.weighted(average)
@@ -54,9 +60,13 @@ class Correction:
         weights = labelled * (1.0 if average == "micro" else data.layout.spread(scores.weights))
         weights /= np.maximum(weights.sum(axis=-1, keepdims=True), 1e-300)
         centred = judge - (judge_mean := dot(weights, judge))[..., None]
-        variance = dot(weighted := weights * centred, centred)
+        whole = _by_whole_clusters(data.summary.sizes, summary.sizes)
+        prior = ratio(
+            _PRIOR_UNITS * overall_variance(data.summary), np.where(whole, summary.clusters, summary.prompts)
+        )
+        variance = dot(weighted := weights * centred, centred) + prior
         varies = variance > _ROUNDING * judge_mean**2
-        slope = np.clip(ratio(dot(weighted, gold), variance * varies), 0, 1)
+        slope = np.clip(ratio(dot(weighted, gold) + prior, variance * varies), 0, 1)
         fitted = dot(weights, gold)[..., None] + slope[..., None] * centred
         scale = ratio(_leverage_factor(scores.shares, ratio(in_labelled, share[..., None])), share)
         values = (fitted + (gold - fitted) * (labelled * scale[..., None])) * (data.trials > 0)
@@ -66,6 +76,7 @@ class Correction:
             Weighted(summary, average),
             share,
             ratio(share**2, dot(in_labelled, scores.weights)),
+            whole,
         )
 
     @property
@@ -73,15 +84,12 @@ class Correction:
         """The number of gold labels."""
         return self.gold.summary.prompts
 
-    @cached_property
-    def by_whole_clusters(self) -> Array:
-        """Whether whole clusters were labelled: most of the variance of being labelled lies between them."""
-        sizes, labels = self.values.summary.sizes, self.gold.summary.sizes
-        within = ratio(
-            ratio(labels * (sizes - labels), sizes).sum(axis=-1), (sizes - (sizes > 0)).sum(axis=-1)
-        )
-        share = ratio(self.count, sizes.sum(axis=-1))
-        return np.asarray(2 * within < share * (1 - share))
+
+def _by_whole_clusters(sizes: Floats, labels: Floats) -> Array:
+    """Say from each cluster's counts whether most of the variance of being labelled lies between clusters."""
+    within = ratio(ratio(labels * (sizes - labels), sizes).sum(axis=-1), (sizes - (sizes > 0)).sum(axis=-1))
+    share = ratio(labels.sum(axis=-1), sizes.sum(axis=-1))
+    return np.asarray(2 * within < share * (1 - share))
 
 
 def _leverage_factor(shares: Floats, labelled_shares: Floats) -> Floats:

@@ -38,6 +38,11 @@ _WORDS: dict[str, str] = {
     "cluster": "prompts that belong together, such as a subject or a passage",
     "theta": "a model's true chance of success on a prompt",
     "icc": "the correlation between two prompts of one cluster",
+    "crossed": "a second drawn factor that cuts across the clusters, such as a template or an attack",
+    "benchmarks": "the fixed parts of a suite, each of which counts the same",
+    "gold": "trusted labels on some of the prompts that a judge scored",
+    "unbounded": "scores without a lowest or a highest possible value, such as counts of tokens",
+    "uses": "which of those four a method can use; given another, it warns or gives no interval",
     **{str(name): f"a target: the interval speaks for {MEANINGS[name]}" for name in TARGETS},
 }
 
@@ -106,7 +111,11 @@ def _more_simulator_keys() -> Iterator[_Section]:
 
 
 def _methods(kinds: Mapping[str, type[Any]]) -> list[list[str]]:
-    return [[name, kind.built_for or "any", kind.__doc__ or ""] for name, kind in kinds.items()]
+    """Describe each method, ending with what it uses beyond bounded scores in clusters."""
+    uses = {name: f" Uses: {', '.join(sorted(kind.uses))}." for name, kind in kinds.items() if kind.uses}
+    return [
+        [name, kind.built_for or "any", f"{kind.__doc__}{uses.get(name, '')}"] for name, kind in kinds.items()
+    ]
 
 
 def _measures(study: type[Study]) -> list[list[str]]:

@@ -14,7 +14,7 @@ from simkit.engine.keys import key_of, plain
 from simkit.engine.plugins import Plugin
 from simkit.estimators.base import BuiltIn, Method, takes_embeddings
 from simkit.estimators.registry import METHODS, by_name
-from simkit.estimators.user_methods import run_estimator
+from simkit.estimators.user_methods import Declared, run_estimator
 
 Methods = str | Method | Sequence[str | Method] | Mapping[str, str | Method | Mapping[str, Any]]
 
@@ -67,6 +67,7 @@ class LabelledMethod:
         if "_target_" in config:
             plugin = Plugin.from_config(config)
             optional = ("embeddings",) * takes_embeddings(plugin.function)
+            optional += Declared.of(plugin.configured, len(arguments)).names
             check_call(
                 plugin.configured,
                 *arguments,

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial, reduce
-from typing import Any, ClassVar, Literal, Protocol, get_args
+from typing import Any, ClassVar, Literal, Protocol
 
 import numpy as np
 
@@ -18,6 +18,14 @@ from simkit.estimators.usable import run_on_usable
 OptionalInput = Literal["embeddings", "crossed", "benchmarks", "gold", "unbounded"]
 """What a method may be able to use beyond successes, trials and clusters."""
 EVERY_DESIGN: frozenset[OptionalInput] = frozenset({"crossed", "benchmarks", "gold", "unbounded"})
+DECLARED_BY: dict[str, OptionalInput] = {
+    "embeddings": "embeddings",
+    "crossed": "crossed",
+    "benchmarks": "benchmarks",
+    "gold": "gold",
+    "bounds": "unbounded",
+}
+"""The parameters by which a user's function declares each optional input."""
 
 TOO_FEW_CLUSTERS = (
     "needs at least 2 clusters: to speak of this one cluster, use robust with target new_prompts"
@@ -91,12 +99,13 @@ def capabilities(method: object) -> Capabilities:
     """Return what a built-in method or a user's own function declares.
 
     A built-in declares with its class attributes. A user's function declares an optional input by having a
-    parameter of that name, and batches with `simkit.batched`. It is taken to draw random numbers, and to
-    adapt to the target.
+    parameter in `DECLARED_BY`, and batches with `simkit.batched`. It is taken to draw random numbers, and
+    to adapt to the target.
     """
     if isinstance(method, BuiltIn):
         return Capabilities(method.uses, method.uses_rng, batched=True, built_for=method.built_for)
-    uses = frozenset(get_args(OptionalInput)) & _parameter_names(method)
+    names = _parameter_names(method)
+    uses = frozenset(use for name, use in DECLARED_BY.items() if name in names)
     return Capabilities(uses, uses_rng=True, batched=is_batched(method), built_for=None)
 
 

@@ -3,7 +3,7 @@
 import inspect
 import itertools
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -18,17 +18,24 @@ from simkit.core.outcomes import Outcomes
 from simkit.core.settings import build
 from simkit.core.targets import AVERAGES, TARGETS
 from simkit.core.user_functions import check_call, name_of
-from simkit.estimators.base import NO_WIDTH, capabilities
+from simkit.estimators.base import DECLARED_BY, NO_WIDTH, BuiltIn, capabilities
+from simkit.estimators.contract_data import (
+    EQUAL_CLUSTERS,
+    FEATURES,
+    Pair,
+    TriedFeature,
+    degenerate_benchmarks,
+    embeddings_for,
+    ordinary_benchmarks,
+    with_features,
+)
 from simkit.estimators.differences import DIFFERENCES
 from simkit.estimators.registry import METHODS, by_name
-from simkit.estimators.user_methods import checked_result
+from simkit.estimators.user_methods import Declared, checked_result
 
 _ASKED = ("target", "average", "confidence_level", "rng")
 _LEVELS = (0.8, 0.95, 0.99)
 _TOLERANCE = 1e-6  # a judgement: numbers this near are equal, which leaves room for a numerical search
-
-_Pair = tuple[Outcomes, Outcomes]
-"""Two models on one benchmark. An estimator of a score gets the first."""
 
 
 def check_estimator(
@@ -44,7 +51,9 @@ def check_estimator(
     - draw random numbers from `rng` alone, and leave its inputs as they were;
     - if it is `batched`, take any leading axes. Unless it draws random numbers, a benchmark's interval is
       also compared with the one that it gets in a batch and with padding;
-    - for a difference, estimate the first model's score less the second's.
+    - for a difference, estimate the first model's score less the second's;
+    - do all this on data with each feature that it declares (`crossed`, `benchmarks`, `gold` or `bounds`),
+      and give a result that follows the feature where that plainly matters.
 
     Passing says nothing of coverage, which `study` measures.
 
@@ -93,15 +102,16 @@ def check_estimator(
     if not callable(chosen):
         raise InputError(f"the estimator is a {type(chosen).__name__}: give a function")
     declared, function = capabilities(chosen), partial(chosen, **settings)
-    keywords = (*_ASKED, *declared.uses)
+    keywords = (*_ASKED, *declared.uses & {"embeddings"})
     if difference is None:
-        difference = _needs_two_models(function, keywords)
-    check_call(function, *(("a", "b") if difference else ("data",)), keywords=keywords)
-    trial = _Trial(function, 2 if difference else 1, "embeddings" in declared.uses)
+        difference = _needs_two_models(function, (*keywords, *Declared.of(function, 1).names))
+    models = ("a", "b") if difference else ("data",)
+    passed = Declared.of(function, len(models))
+    check_call(function, *models, keywords=(*keywords, *passed.names))
+    features = declared.uses if isinstance(chosen, BuiltIn) else {DECLARED_BY[name] for name in passed.names}
+    trial = _Trial(function, len(models), "embeddings" in declared.uses, passed)
     with _global_random_state_kept():
-        trial.check_single_benchmarks()
-        if declared.batched:
-            trial.check_batches()
+        trial.check(features, declared.batched)
     if trial.faults:
         kind = "a difference" if difference else "a score"
         heading = f"{name_of(chosen)} has {counted(len(trial.faults), 'fault')} as an estimator of {kind}."
@@ -125,22 +135,40 @@ class _Trial:
     function: Callable[..., Any]
     models: int
     takes_embeddings: bool
+    passed: Declared
     faults: dict[str, str] = field(default_factory=dict)
     """For each rule that was broken, a sentence on the first time."""
     draws: bool = False
     """Whether any call has used its generator."""
 
-    def check_single_benchmarks(self) -> None:
-        """Try ordinary data and then degenerate data, one benchmark at a time."""
-        answered = [self._check_benchmark(name, pair) for name, pair in _ordinary_benchmarks().items()]
+    def check(self, uses: Collection[str], batched: bool) -> None:
+        """Try plain data, then data with each feature that the estimator uses, then with all of them."""
+        features = [name for name in FEATURES if name in uses]
+        designs = [[], *([name] for name in features), *([features] if len(features) > 1 else [])]
+        ordinary = [with_features(ordinary_benchmarks(), design) for design in designs]
+        degenerate = [with_features(degenerate_benchmarks(), design) for design in designs]
+        answered = [self._check_benchmark(name, pair) for each in ordinary for name, pair in each.items()]
         if not any(answered) and not self.faults:
             self._fault("no interval", "ordinary data", "it never gives an interval: see its reason")
-        for name, pair in _degenerate_benchmarks().items():
-            self._check_benchmark(name, pair)
+        for usual, odd in zip(ordinary, degenerate, strict=True):
+            for name, pair in odd.items():
+                self._check_benchmark(name, pair)
+            if batched:
+                self._check_batches([*usual.values(), *odd.values()])
+        for name in features:
+            self._check_use_of(FEATURES[name])
 
-    def check_batches(self) -> None:
+    def _check_use_of(self, feature: TriedFeature) -> None:
+        """Try data on which the result must follow a feature, unless the estimator gives no interval."""
+        where = f"data with {feature.name}"
+        result = self._call(where, feature.telling_pair())
+        if result and np.isfinite(result.low) and not feature.is_followed(result):
+            self._fault(where, where, feature.fault)
+
+    def _check_batches(self, pairs: list[Pair]) -> None:
         """Try batches with one leading axis and with two, in which the shorter benchmarks are padded."""
-        pairs = [*_ordinary_benchmarks().values(), *_degenerate_benchmarks().values()]
+        # A suite that is too short to have every benchmark would, in a batch, rightly lose its average.
+        pairs = [pair for pair in pairs if len(pair[0].by_benchmark) == len(pairs[0][0].by_benchmark)]
         a, b = (Outcomes.concat([pair[model][None] for pair in pairs]) for model in (0, 1))
         self._call("a batch with two leading axes", (a[None], b[None]))
         for target, average in itertools.product(TARGETS, AVERAGES):
@@ -157,7 +185,7 @@ class _Trial:
                     fault = "a benchmark's result depends on the others: reduce along the last axis alone"
                     self._fault("batch", f"a batch ({target}, {average})", fault)
 
-    def _check_benchmark(self, name: str, pair: _Pair) -> bool:
+    def _check_benchmark(self, name: str, pair: Pair) -> bool:
         """Ask every question of one benchmark, and say whether any got an interval."""
         answered = False
         for target, average in itertools.product(TARGETS, AVERAGES):
@@ -173,23 +201,22 @@ class _Trial:
             if first and again and not _agree(_numbers(first), _numbers(again), tolerance=NO_WIDTH):
                 fault = "the same seed gives another result: draw from rng, and keep nothing between calls"
                 self._fault("repeats", where, fault)
-            if first and self.models == 2 and name == _EQUAL_CLUSTERS and first.estimate < 0:
+            if first and self.models == 2 and name == EQUAL_CLUSTERS and first.estimate < 0:
                 fault = "the better model comes out behind: estimate a's score less b's"
                 self._fault("sign", where, fault)
         return answered
 
     def _call(
-        self, name: str, pair: _Pair, target: str = TARGETS[0], average: str = "micro", level: float = 0.95
+        self, name: str, pair: Pair, target: str = TARGETS[0], average: str = "micro", level: float = 0.95
     ) -> Interval | None:
         """Call the estimator on a copy of the data and note its faults. Return its interval, if it is one."""
         where, rng = f"{name} ({target}, {average}, {level:.0%})", np.random.default_rng(0)
         data = [each[()] for each in pair[: self.models]]
-        optional = {"embeddings": _embeddings(pair[0])} if self.takes_embeddings else {}
+        optional = {"embeddings": embeddings_for(pair[0])} if self.takes_embeddings else {}
         inputs, own_state, global_state = _contents(data, optional), _state(rng), _fresh_global_state()
+        asked = {"target": target, "average": average, "confidence_level": level, "rng": rng}
         try:
-            returned = self.function(
-                *data, target=target, average=average, confidence_level=level, rng=rng, **optional
-            )
+            returned = self.function(*data, **asked, **optional, **self.passed.arguments(data))
         except Exception as error:
             self._note_error(where, error)
             return None
@@ -254,8 +281,9 @@ def _agree(first: Floats, second: Floats, tolerance: float = _TOLERANCE) -> bool
 
 def _contents(data: list[Outcomes], optional: dict[str, Array]) -> list[bytes]:
     """Copy the values of all the arrays that an estimator is given."""
-    arrays = [getattr(each, name) for each in data for name in ("successes", "trials", "clusters", "scores")]
-    return [np.asarray(each).tobytes() for each in (*arrays, *optional.values())]
+    names = "successes", "trials", "clusters", "scores", "crossed", "benchmarks", "gold"
+    arrays = [getattr(each, name) for each in data for name in names]
+    return [np.asarray(each).tobytes() for each in (*arrays, *optional.values()) if each is not None]
 
 
 def _state(rng: np.random.Generator) -> object:
@@ -284,41 +312,3 @@ def _global_random_state_kept() -> Iterator[None]:
     finally:
         np.random.set_state(numpy_state)  # noqa: NPY002
         random.setstate(python_state)
-
-
-_EQUAL_CLUSTERS = "equal clusters"  # on which the first model is ahead in every cluster
-
-
-def _ordinary_benchmarks() -> dict[str, _Pair]:
-    """Make benchmarks on which the clusters differ in difficulty, and the models disagree both ways."""
-    prompt = np.arange(48)
-    equal, unequal = prompt // 6, np.repeat(np.arange(6), [1, 3, 6, 8, 12, 18])
-    first, second = prompt % 6 < 2 + equal % 4, (prompt + 1) % 6 < 1 + equal % 2
-    trials = 1 + prompt % 3
-    return {
-        _EQUAL_CLUSTERS: (Outcomes(first, 1, equal), Outcomes(second, 1, equal)),
-        "unequal clusters": (Outcomes(first, 1, unequal), Outcomes(second, 1, unequal)),
-        "prompts without clusters": (Outcomes(first), Outcomes(second)),
-        "repeated generations": (
-            Outcomes(np.minimum(2 * first, trials), trials, equal),
-            Outcomes(second, trials, equal),
-        ),
-        "fractional scores": (Outcomes(0.2 + 0.7 * first, 1, equal), Outcomes(0.5 * second, 1, equal)),
-    }
-
-
-def _degenerate_benchmarks() -> dict[str, _Pair]:
-    """Make benchmarks on which a variance is 0, or cannot be estimated."""
-    zeros, ones = (Outcomes(np.full(12, score), 1, np.arange(12) // 3) for score in (0, 1))
-    return {
-        "scores that are all 0": (zeros, zeros),
-        "scores that are all 1": (ones, ones),
-        "one cluster": (Outcomes([1, 0, 1, 1], 1, 0), Outcomes([0, 1, 1, 0], 1, 0)),
-        "one prompt": (Outcomes([1]), Outcomes([0])),
-    }
-
-
-def _embeddings(data: Outcomes) -> Floats:
-    """Make vectors of shape (..., prompts, 3) that lie together within each cluster."""
-    angle = data.clusters + 0.01 * np.arange(data.shape[-1])
-    return np.stack([np.cos(angle), np.sin(angle), np.cos(2 * angle)], axis=-1)

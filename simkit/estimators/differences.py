@@ -18,8 +18,9 @@ from simkit.core.targets import Average, Target
 from simkit.estimators import limits
 from simkit.estimators.base import EVERY_DESIGN, TOO_FEW_CLUSTERS, ZERO_WIDTH, BuiltIn, fewest
 from simkit.estimators.bayes.paired_probit import PRIORS, paired_interval
-from simkit.estimators.classical import clustered, regression
+from simkit.estimators.classical import clustered, regression, two_way
 from simkit.estimators.classical.independent import clt_variance
+from simkit.estimators.classical.prediction_powered import PredictionPowered
 from simkit.estimators.classical.wild_bootstrap import WildTest
 from simkit.estimators.evidence import Evidence
 from simkit.estimators.gap_floors import REFERENCE_LEVEL, floored_spread, hidden_gap, unseen_share_limit
@@ -160,6 +161,7 @@ class Unpaired(Difference):
 
     name = "unpaired"
     built_for = "new_prompts"
+    uses = frozenset({"unbounded"})
     version = 2
 
     def compute(self, request: PairedRequest) -> Interval:
@@ -172,6 +174,7 @@ class PairedClt(Difference):
 
     name = "paired"
     built_for = "new_prompts"
+    uses = frozenset({"unbounded"})
     version = 2
 
     def compute(self, request: PairedRequest) -> Interval:
@@ -221,6 +224,7 @@ class PairedCr0(Difference):
     """Paired and clustered, with Miller's SE and a normal quantile."""
 
     name = "cr0"
+    uses = frozenset({"unbounded"})
     version = 2
 
     def compute(self, request: PairedRequest) -> Interval:
@@ -231,6 +235,7 @@ class PairedCr1(Difference):
     """Paired and clustered, with the usual correction and a t quantile."""
 
     name = "cr1"
+    uses = frozenset({"unbounded"})
     version = 2
 
     def compute(self, request: PairedRequest) -> Interval:
@@ -242,11 +247,37 @@ class PairedCr2(Difference):
     """Paired and clustered, with Bell and McCaffrey's SE and degrees of freedom."""
 
     name = "cr2"
+    uses = frozenset({"unbounded"})
     version = 2
 
     def compute(self, request: PairedRequest) -> Interval:
         gaps = request.gaps
         return _t_test(request, clustered.cr2_variance(gaps), clustered.cr2_df(gaps))
+
+
+class PairedTwoWay(Difference):
+    """Paired, with Cameron, Gelbach and Miller's SE by cluster and crossed factor."""
+
+    name = "two_way"
+    uses = two_way.TwoWay.uses
+
+    def compute(self, request: PairedRequest) -> Interval:
+        a, b = request.pair.models
+        variance, df = two_way.two_way_variance(a.scores - b.scores, request.gaps, a)
+        return two_way.withheld_without_variance(_t_test(request, variance, df), variance, df)
+
+
+class PairedPpi(PredictionPowered, Difference):
+    """PPI++ on the differences, labelled where both models have gold; prompts are taken as independent."""
+
+    name = "ppi"
+    built_for = "new_prompts"
+
+    def compute(self, request: PairedRequest) -> Interval:
+        a, b = request.pair.models
+        gold = None if a.gold is None or b.gold is None else a.gold - b.gold
+        result = self.normal_test(a.scores - b.scores, gold, request.pair.shared, request.gaps, request.level)
+        return result.warned(result.width < NO_SPREAD, ZERO_WIDTH)
 
 
 class PairedWildBootstrap(WildTest, Difference):
@@ -255,17 +286,19 @@ class PairedWildBootstrap(WildTest, Difference):
     name = "wild_bootstrap"
 
     def compute(self, request: PairedRequest) -> Interval:
-        result = self.inverted_test(request.gaps, request.level, request.rng, least=-1)
+        result = self.inverted_test(request.gaps, request.level, request.rng, request.pair.bounds)
         return result.warned(result.width < NO_SPREAD, ZERO_WIDTH)
 
 
 class PairedRegression(regression.Regression, Difference):
     """The base of the methods that statsmodels fits to the per-prompt differences."""
 
+    uses = frozenset({"unbounded"})
+
     def compute(self, request: PairedRequest) -> Interval:
         a, b = request.pair.models
         result = self.wald_test(a.scores - b.scores, request.pair.shared, a.clusters, request.level)
-        return regression.clipped_and_checked(result, request.gaps.mean, least=-1)
+        return regression.clipped_and_checked(result, request.gaps.mean, request.pair.bounds)
 
 
 class PairedGee(regression.ExchangeableGee, PairedRegression):
@@ -400,6 +433,7 @@ DIFFERENCES: dict[str, type[Difference]] = {
     kind.name: kind
     for kind in (
         *(Unpaired, PairedClt, McNemar, BayesPaired),
+        *(PairedPpi, PairedTwoWay),
         *(PairedCr0, PairedCr1, PairedCr2, PairedWildBootstrap, PairedGee, PairedMixedLm, RobustDifference),
     )
 }

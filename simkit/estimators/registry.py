@@ -22,7 +22,9 @@ from simkit.estimators.bayes.hierarchical import Hierarchical
 from simkit.estimators.classical.bootstrap import ClusterBootstrap
 from simkit.estimators.classical.clustered import Cr0, Cr1, Cr2, KornGraubard
 from simkit.estimators.classical.independent import ClopperPearson, Clt, Wilson
+from simkit.estimators.classical.prediction_powered import Ppi
 from simkit.estimators.classical.regression import Gee, MixedLm
+from simkit.estimators.classical.two_way import TwoWay
 from simkit.estimators.classical.wild_bootstrap import WildBootstrap
 from simkit.estimators.differences import DIFFERENCES, Difference
 from simkit.estimators.robust import Robust, RobustWide
@@ -33,6 +35,7 @@ METHODS: dict[str, type[Estimator | BhmEsc]] = {
     for kind in (
         *(Clt, Wilson, ClopperPearson),
         *(Cr0, Cr1, Cr2, ClusterBootstrap, WildBootstrap, KornGraubard, Gee, MixedLm),
+        *(TwoWay, Ppi),
         *(BetaPooled, BetaBinomial, Hierarchical, Robust, RobustWide, BhmEsc),
     )
 }

@@ -36,6 +36,8 @@ _LOOKS = {
     ("wild_bootstrap",): ("#88CCEE", "8"),
     ("gee",): ("#117733", "1"),
     ("mixed_lm",): ("#CC6677", "2"),
+    ("two_way",): ("#6699CC", "3"),
+    ("ppi",): ("#997700", "4"),
     ("korn_graubard", "true_labels"): ("#009E73", "P"),
     ("beta_pooled", "bayes_paired"): ("#882255", "h"),
     ("beta_binomial",): ("#AA4499", "d"),

@@ -105,7 +105,32 @@ def doubles_p(a, b, **asked):
     return simkit.Interval(0, -1, 1, p_value=2)
 
 
+def ignores_crossed(data, *, crossed, **asked):
+    return around(data.mean(), 0.05)
+
+
+def pools_benchmarks(data, *, benchmarks, **asked):
+    return around(data.scores.mean())
+
+
+def trusts_the_judge(a, b, *, gold, **asked):
+    return around(a.mean() - b.mean())
+
+
+def clips_to_one(data, *, bounds, **asked):
+    return simkit.Interval(data.mean(), 0, 1)
+
+
+def needs_a_label(data, *, gold=None, **asked):
+    return around(data.mean() if gold is None else np.nanmean([*gold, gold[1]]))
+
+
 BROKEN = {
+    ignores_crossed: "declares crossed, but stays narrow",
+    pools_benchmarks: "declares benchmarks, but pools them",
+    trusts_the_judge: "declares gold, but its estimate is the judge's",
+    clips_to_one: "declares bounds, but its result is not in the scores' units",
+    needs_a_label: "On one prompt, with gold labels .*IndexError",
     a_tuple: "returned a tuple: return a simkit.Interval",
     one_for_each_prompt: "return one interval for each benchmark",
     upside_down: "low is above high",

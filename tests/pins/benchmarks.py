@@ -182,6 +182,33 @@ PAIRS_OF_BATCHES = {f"a batch with {name}": _two(batch, *layout) for name, layou
 }
 
 
+def _crossed(sizes, values, root=2):
+    """Make graded outcomes with missing cells, in which the crossed values differ in difficulty."""
+    data = graded(sizes, [1, 1, 2, 0, 1, 1, 1], root)
+    crossed = np.arange(sum(sizes)) % values
+    return data.replace(successes=data.successes * uniforms(values, root=root)[crossed], crossed=crossed)
+
+
+def _judged(sizes, every, root=2):
+    """Make a judge's outcomes, with gold that mostly agrees for one prompt in `every`."""
+    data, prompt = scattered(sizes, root=root), np.arange(sum(sizes))
+    return data.replace(gold=np.where(prompt % every, np.nan, (data.scores == 1) ^ (prompt % 7 == root)))
+
+
+def _counted_tokens(sizes, root=2):
+    """Make skewed scores that have no upper bound."""
+    data = graded(sizes, root=root)
+    return data.replace(successes=np.exp(9 * data.successes), bounds=(0, np.inf))
+
+
+BY_FEATURE = {
+    "crossed": {"crossed with missing cells": _two(_crossed, UNEQUAL, 4)},
+    "gold": {"a third labelled": _two(_judged, UNEQUAL, 3), "all labelled": _two(_judged, UNEQUAL, 1)},
+    "unbounded": {"no upper bound": _two(_counted_tokens, UNEQUAL)},
+}
+"""For each feature that a named method can use, pairs of models that have it."""
+
+
 def embeddings_of(clusters, dimensions=6):
     """Place each prompt near its cluster's centre."""
     centres = uniforms(clusters.max() + 1, dimensions, root=11) - 0.5

@@ -15,6 +15,7 @@ from simkit.simulators.registry import SIMULATORS
 from simkit.studies.registry import STUDIES
 from tests.pins.benchmarks import (
     BATCHES,
+    BY_FEATURE,
     ONE_MODEL,
     PAIRS_OF_BATCHES,
     TWO_MODELS,
@@ -87,6 +88,7 @@ OTHER_SETTINGS = {
     "cluster_bootstrap": [{"resamples": 99}],
     "wild_bootstrap": [{"weights": "rademacher"}, {"weights": "webb", "resamples": 99}],
     "gee": [{"covariance": "bias_reduced"}],
+    "ppi": [{"lam": 0.4}],
     "bayes_paired": [{"correlation_prior": "uniform"}],
     "beta_pooled": [{"prior": (0.5, 2)}],
     "beta_binomial": [{"prior": (0.5, 2)}, {"prior": "learned"}],
@@ -125,6 +127,14 @@ def _answers(case, function, *arguments, targets=TARGETS, **settings):
             yield _case(case, average, level, target), values
 
 
+def _designs_for(method):
+    """Yield the name, the two models and the settings of each case of a feature that a named method uses."""
+    for feature in sorted(method.uses & BY_FEATURE.keys()) if method.built_for else []:
+        for case, pair in BY_FEATURE[feature].items():
+            for settings in [{}, *OTHER_SETTINGS.get(method.name, [])]:
+                yield _case(case, settings), pair, settings
+
+
 def _scores(name):
     """Yield the cases of a method for one model's score."""
     for settings in [{}, *OTHER_SETTINGS.get(name, [])]:
@@ -133,6 +143,8 @@ def _scores(name):
             yield from _answers(_case(case, settings), simkit.interval, data, name, **settings)
     for case, data in BATCHES.items():
         yield from _answers(case, simkit.interval, data, name)
+    for case, (data, _), settings in _designs_for(STUDIES["coverage"].known[name]):
+        yield from _answers(case, simkit.interval, data, name, **settings)
     yield "defaults", _numbers(simkit.interval(ONE_MODEL["unequal clusters"], name, rng=stable()))
 
 
@@ -155,6 +167,8 @@ def _differences(name):
         OTHER_SETTINGS.get(name, []), ["unequal clusters", "lone prompts"]
     ):
         yield from _answers(_case(case, settings), simkit.difference, *TWO_MODELS[case], name, **settings)
+    for case, pair, settings in _designs_for(STUDIES["comparison"].known[name]):
+        yield from _answers(case, simkit.difference, *pair, name, **settings)
     yield "defaults", _numbers(simkit.difference(*TWO_MODELS["lone prompts"], name, rng=stable()))
 
 

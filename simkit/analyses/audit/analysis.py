@@ -23,7 +23,11 @@ from simkit.ranking.ranks import best_first
 
 _MAX_PROMPTS = 1_000_000  # for one model; a judgement, since an audit's time grows with the prompts
 # The others take a millisecond or more for each simulated benchmark, so they are audited only when named.
-_USUAL_METHODS = [name for name, kind in METHODS.items() if not kind.slow and name != "wild_bootstrap"]
+_USUAL_METHODS = [
+    name
+    for name, kind in METHODS.items()
+    if not kind.slow and name not in ("wild_bootstrap", "two_way", "ppi")
+]
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from simkit.core.settings import setting
 from simkit.core.targets import Average, Target
 from simkit.estimators.base import NO_RESULT, BuiltIn
 from simkit.estimators.bayes.beta import prior_pulls_too_far
+from simkit.estimators.usable import run_on_usable
 
 PRESETS = {"default": Priors("gaps", None, None), "paper": Priors("paper", (1.0, 1.0), 0.0)}
 LEAST_CHANCE = 1e-6  # a judgement: counts of clusters with less posterior mass than this in all are dropped
@@ -148,9 +150,12 @@ class BhmEsc(ClusterModel):
         embeddings: Any = None,
     ) -> Interval:
         """Fit each benchmark on the tree of its embeddings, and return its posterior interval."""
+        compute = partial(self._intervals, _checked_embeddings(embeddings, data), average, confidence_level)
+        return run_on_usable(self.uses, compute, data)
+
+    def _intervals(self, embeddings: Array, average: Average, level: float, data: Outcomes) -> Interval:
         missing = Interval(np.nan, np.nan, np.nan, reason=NO_RESULT)
-        fits = self._fits(data, _checked_embeddings(embeddings, data))
-        results = [fit.interval(average, confidence_level) if fit else missing for fit in fits]
+        results = [fit.interval(average, level) if fit else missing for fit in self._fits(data, embeddings)]
         return Interval.stacked(results, data.shape[:-1])
 
     def _fits(self, data: Outcomes, embeddings: Array) -> Iterator[ClusterFit | None]:

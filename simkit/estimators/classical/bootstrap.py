@@ -25,6 +25,7 @@ class ClusterBootstrap(Estimator):
 
     name = "cluster_bootstrap"
     built_for = "new_clusters"
+    uses = frozenset({"unbounded"})
     uses_rng = True
 
     resamples: int = setting(2000, "number of bootstrap resamples")
@@ -42,7 +43,7 @@ class ClusterBootstrap(Estimator):
             resampled.sort(axis=-1)  # quicker than the partition that quantile would start with
             found[:, rows] = *np.quantile(resampled, tails, axis=-1), resampled.std(axis=-1, ddof=1)
         low, high, se = found.reshape(3, *data.shape[:-1])
-        return Interval(scores.mean, np.maximum(low, 0), np.minimum(high, 1), se)
+        return Interval(scores.mean, np.maximum(low, data.bounds[0]), np.minimum(high, data.bounds[1]), se)
 
     def _resampled_means(self, means: Floats, shares: Floats, *, rng: np.random.Generator) -> Floats:
         """Compute each resample's weighted mean: from (benchmarks, clusters) to (benchmarks, resamples)."""

@@ -9,6 +9,7 @@ from simkit.core.arrays import Array, Floats, dot, ratio
 from simkit.core.interval import Interval
 from simkit.core.outcomes import Outcomes
 from simkit.core.summary import Weighted
+from simkit.core.units import Bounds
 from simkit.estimators import limits
 from simkit.estimators.base import Estimator, Request
 
@@ -51,10 +52,10 @@ def effective_n(mean: Floats, variance: Floats, most: Floats) -> Floats:
     return np.where(binomial > 0, np.minimum(most, ratio(binomial, variance, np.inf)), most)
 
 
-def _t_interval(scores: Weighted, variance: Floats, df: Array, level: float) -> Interval:
-    """Build the interval mean ± t·SE, clipped to [0, 1]."""
+def _t_interval(scores: Weighted, variance: Floats, df: Array, level: float, bounds: Bounds) -> Interval:
+    """Build the interval mean ± t·SE, clipped to the bounds."""
     se = np.sqrt(variance)
-    return Interval(scores.mean, *limits.wald(scores.mean, limits.t_quantile(level, df) * se), se, df)
+    return Interval(scores.mean, *limits.wald(scores.mean, limits.t_quantile(level, df) * se, bounds), se, df)
 
 
 class Cr0(Estimator):
@@ -62,11 +63,13 @@ class Cr0(Estimator):
 
     name = "cr0"
     built_for = "new_clusters"
+    uses = frozenset({"unbounded"})
 
     def compute(self, data: Outcomes, request: Request) -> Interval:
         scores = data.weighted(request.average)
         se = np.sqrt(cr0_variance(scores))
-        return Interval(scores.mean, *limits.wald(scores.mean, limits.z_quantile(request.level) * se), se)
+        half = limits.z_quantile(request.level) * se
+        return Interval(scores.mean, *limits.wald(scores.mean, half, data.bounds), se)
 
 
 class Cr1(Estimator):
@@ -74,10 +77,13 @@ class Cr1(Estimator):
 
     name = "cr1"
     built_for = "new_clusters"
+    uses = frozenset({"unbounded"})
 
     def compute(self, data: Outcomes, request: Request) -> Interval:
         scores = data.weighted(request.average)
-        return _t_interval(scores, cr1_variance(scores), data.summary.clusters - 1, request.level)
+        return _t_interval(
+            scores, cr1_variance(scores), data.summary.clusters - 1, request.level, data.bounds
+        )
 
 
 class Cr2(Estimator):
@@ -85,10 +91,11 @@ class Cr2(Estimator):
 
     name = "cr2"
     built_for = "new_clusters"
+    uses = frozenset({"unbounded"})
 
     def compute(self, data: Outcomes, request: Request) -> Interval:
         scores = data.weighted(request.average)
-        return _t_interval(scores, cr2_variance(scores), cr2_df(scores), request.level)
+        return _t_interval(scores, cr2_variance(scores), cr2_df(scores), request.level, data.bounds)
 
 
 class KornGraubard(Estimator):

@@ -25,11 +25,12 @@ class Clt(Estimator):
 
     name = "clt"
     built_for = "new_prompts"
+    uses = frozenset({"unbounded"})
 
     def compute(self, data: Outcomes, request: Request) -> Interval:
         scores = data.weighted(request.average)
         se = np.sqrt(clt_variance(scores))
-        low, high = limits.wald(scores.mean, limits.z_quantile(request.level) * se)
+        low, high = limits.wald(scores.mean, limits.z_quantile(request.level) * se, data.bounds)
         result = Interval(scores.mean, low, high, se)
         return result.withheld(data.summary.prompts < 2, "needs at least 2 prompts: use wilson")
 

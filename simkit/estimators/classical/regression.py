@@ -20,6 +20,7 @@ from simkit.core.interval import Interval
 from simkit.core.memory import check_memory
 from simkit.core.outcomes import Outcomes
 from simkit.core.settings import setting
+from simkit.core.units import Bounds
 from simkit.estimators import limits
 from simkit.estimators.base import BuiltIn, Estimator, Request
 
@@ -104,16 +105,16 @@ def _checked_fit(method: Regression, values: Floats, clusters: Array) -> Fit:
     return fit if fit.reason or (np.isfinite(fit.intercept) and 0 < fit.se < np.inf) else Fit(reason=NO_SE)
 
 
-def clipped_and_checked(result: Interval, observed: Floats, least: float) -> Interval:
-    """Clip the limits to the range from `least` to 1, and warn of an estimate far from the observed mean.
+def clipped_and_checked(result: Interval, observed: Floats, bounds: Bounds) -> Interval:
+    """Clip the limits to the bounds, and warn of an estimate far from the observed mean.
 
     Where there is no fit, the observed mean stands as the estimate.
     """
     result = replace(
         result,
         estimate=np.where(np.isnan(result.low), observed, result.estimate),
-        low=np.maximum(result.low, least),
-        high=np.minimum(result.high, 1),
+        low=np.maximum(result.low, bounds[0]),
+        high=np.minimum(result.high, bounds[1]),
     )
     return result.warned(np.abs(result.estimate - observed) > _FAR_SES * result.se, OTHER_AVERAGE)
 
@@ -188,7 +189,7 @@ class Gee(ExchangeableGee, Estimator):
         score, low, high = special.expit([logit.estimate, logit.low, logit.high])
         se = logit.se * score * (1 - score)
         result = Interval(score, low, high, se, reason=logit.reason, warning=logit.warning)
-        return clipped_and_checked(result, data.mean(request.average), least=0)
+        return clipped_and_checked(result, data.mean(request.average), data.bounds)
 
 
 class MixedLm(RandomIntercept, Estimator):
@@ -196,7 +197,8 @@ class MixedLm(RandomIntercept, Estimator):
 
     name = "mixed_lm"
     built_for = "new_clusters"
+    uses = frozenset({"unbounded"})
 
     def compute(self, data: Outcomes, request: Request) -> Interval:
         result = self.wald_test(data.scores, data.trials > 0, data.clusters, request.level)
-        return clipped_and_checked(replace(result, p_value=None), data.mean(request.average), least=0)
+        return clipped_and_checked(replace(result, p_value=None), data.mean(request.average), data.bounds)

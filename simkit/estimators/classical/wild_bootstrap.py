@@ -18,6 +18,7 @@ from simkit.core.outcomes import Outcomes
 from simkit.core.settings import setting
 from simkit.core.summary import Weighted
 from simkit.core.targets import significance
+from simkit.core.units import Bounds
 from simkit.estimators.base import BuiltIn, Estimator, Request
 from simkit.estimators.classical.bootstrap import CELLS, groups_of_benchmarks
 
@@ -36,12 +37,16 @@ _FEW_CLUSTERS = 12
 _ROUNDING = 1e-12  # means that differ by less are equal
 _TIE = 1e-10  # the relative error within which a resample's statistic equals the observed one
 _HALVINGS = 30  # of a range of at most 2, which finds a limit to within 2e-9
+# How far from the mean a limit is sought where there is no bound. Unbounded scores come scaled to at most 1
+# in size, so the first distance reaches past 0. The last is a judgement.
+_REACHES = 4.0 ** np.arange(1, 6)
 
 
 @dataclass(frozen=True)
 class WildTest(BuiltIn):
     """The wild cluster bootstrap's settings and its test, for a score or a difference."""
 
+    uses = frozenset({"unbounded"})
     uses_rng = True
 
     weights: str | None = setting(None, f"rademacher or webb; else webb for up to {_FEW_CLUSTERS} clusters")
@@ -54,19 +59,20 @@ class WildTest(BuiltIn):
         object.__setattr__(self, "resamples", check_whole("resamples", self.resamples, 2, 100_000))
 
     def inverted_test(
-        self, scores: Weighted, level: float, rng: np.random.Generator, least: float
+        self, scores: Weighted, level: float, rng: np.random.Generator, bounds: Bounds
     ) -> Interval:
-        """Find the means from `least` to 1 that the test does not reject, and the p-value of a mean of 0."""
+        """Find the means within bounds that the test does not reject, and the p-value of a mean of 0."""
         mean, alpha = scores.mean, significance(level)
         found = np.full((4, mean.size), np.nan)
         for rows, means, shares in groups_of_benchmarks(scores):
             centre = mean.ravel()[rows]
             p_value = self._test(centre, shares * (means - centre[:, None]), shares, rng)
-            low, high = (_limit(p_value, alpha, centre, bound) for bound in (least, 1))
+            low, high = (_limit(p_value, alpha, centre, bound) for bound in bounds)
             found[:3, rows] = low, high, p_value(np.zeros(len(rows)))
             found[3, rows] = self.least_p_value(means.shape[-1])
         low, high, p, least_p = found.reshape(4, *mean.shape)
-        return Interval(mean, low, high, p_value=p).warned(least_p > alpha, REJECTS_NOTHING)
+        result = Interval(mean, low, high, p_value=p).warned(least_p > alpha, REJECTS_NOTHING)
+        return result.withheld(np.isinf(high - low), REJECTS_NOTHING)
 
     def _weights(self, clusters: int) -> Floats:
         """Return the values that a cluster's random weight can take."""
@@ -133,15 +139,20 @@ def _limit(p_value: Callable[[Floats], Floats], alpha: float, mean: Floats, boun
     """Bisect between the mean and a bound for the value at which the test starts to reject.
 
     The p-value need not fall steadily, so there may be several. Where 0 lies between the two it is tried
-    first, and the interval then leaves out 0 exactly when the test rejects it.
+    first, and the interval then leaves out 0 exactly when the test rejects it. An infinite bound
+    is itself the limit if even the farthest value tried is not rejected.
     """
     accepted, rejected = mean, np.full_like(mean, bound)
-    tried = np.where(mean * bound < 0, 0, (accepted + rejected) / 2)
+    if np.isinf(bound):
+        for reach in _REACHES[::-1]:
+            far = mean + np.copysign(reach, bound)
+            rejected = np.where(p_value(far) > alpha, rejected, far)
+    tried = np.where(mean * rejected < 0, 0, (accepted + rejected) / 2)
     for _ in range(_HALVINGS):
-        accepts = p_value(tried) > alpha
+        accepts = (p_value(tried) > alpha) & np.isfinite(tried)
         accepted, rejected = np.where(accepts, tried, accepted), np.where(accepts, rejected, tried)
         tried = (accepted + rejected) / 2
-    return np.where(np.abs(accepted - mean) < _ROUNDING, mean, rejected)
+    return np.where((np.abs(accepted - mean) < _ROUNDING) & np.isfinite(rejected), mean, rejected)
 
 
 class WildBootstrap(WildTest, Estimator):
@@ -151,5 +162,5 @@ class WildBootstrap(WildTest, Estimator):
     built_for = "new_clusters"
 
     def compute(self, data: Outcomes, request: Request) -> Interval:
-        result = self.inverted_test(data.weighted(request.average), request.level, request.rng, least=0)
+        result = self.inverted_test(data.weighted(request.average), request.level, request.rng, data.bounds)
         return replace(result, p_value=None)

@@ -34,20 +34,22 @@ class Layout:
             codes = _renumber_each_row(codes)
         return cls(codes, int(codes.max()) + 1)
 
-    def take(self, prompts: Array) -> "Layout":
+    def take(self, prompts: Array | slice) -> "Layout":
         """Keep the prompts at these positions, and number the remaining clusters from 0 in the same order."""
         codes = self.codes[..., prompts]
         rows = codes.reshape(-1, codes.shape[-1])
         shared = len(rows) > 0 and (rows == rows[0]).all()
         return Layout.from_labels(_number_labels(rows[0] if shared else codes))
 
-    def take_quickly(self, prompts: Array) -> "Layout":
+    def take_quickly(self, prompts: Array | slice) -> "Layout":
         """Keep the prompts at these positions, as `take` does, but perhaps with numbers that none has."""
-        if self.codes.ndim == 1 or not self.codes.size:
-            return self.take(prompts)
-        codes = self.codes.take(prompts, axis=-1)
-        codes -= codes.min()
-        return Layout(codes, int(codes.max()) + 1)
+        codes = self.codes[..., prompts]
+        if not codes.size:
+            return Layout(codes, 1)
+        least, most = int(codes.min()), int(codes.max())
+        if codes.ndim == 1 and most - least >= codes.size:
+            return Layout.from_labels(codes)
+        return Layout(codes - least, most - least + 1)
 
     @staticmethod
     def joint(*layouts: "Layout") -> "Layout":
@@ -62,8 +64,19 @@ class Layout:
         if self.codes.ndim > 1 or other.codes.ndim > 1:
             codes, count = self.codes * other.count + other.codes, self.count * other.count
             return Layout(codes, count) if count <= 4 * codes.shape[-1] else Layout.from_labels(codes)
-        cells = Layout.joint(self, other)
+        codes = self.codes * other.count + other.codes
+        if (codes[1:] > codes[:-1]).all():
+            return None
+        cells = Layout.from_labels(codes)
         return cells if cells._sizes.max() > 1 else None
+
+    def positions(self) -> list[Array | slice]:
+        """List each cluster's positions, as a slice where that serves. The codes must be 1-D."""
+        order, filled, starts = self._sort_plan
+        found: list[Array | slice] = [np.zeros(0, np.intp)] * self.count
+        for cluster, start, stop in zip(filled, starts, [*starts[1:], self.codes.size], strict=True):
+            found[cluster] = slice(start, stop) if order is None else order[start:stop]
+        return found
 
     def occurrences(self) -> "Layout":
         """Group the first prompts of all clusters, then the second prompts, and so on."""
@@ -98,6 +111,13 @@ class Layout:
             totals[..., filled] = np.add.reduceat(ordered, starts, axis=-1, dtype=float)
         return totals
 
+    def total_of_squares(self, values: Array) -> Floats:
+        """Sum the squares of (..., prompts) values into (..., clusters)."""
+        if self.codes.ndim == 1 and self._common_size > 1 and values.dtype == np.float64:
+            runs = values.reshape(*values.shape[:-1], self.count, self._common_size)
+            return np.asarray(np.einsum("...i,...i->...", runs, runs))
+        return self.total(np.square(values, dtype=float))
+
     def spread(self, values: Array) -> Array:
         """Give each prompt its cluster's value: (..., clusters) to (..., prompts)."""
         if self.codes.ndim == 1 or values.ndim == 1:
@@ -127,10 +147,11 @@ class Layout:
 
         The order is None if the prompts are sorted already.
         """
-        in_order = bool((np.diff(self.codes) >= 0).all())
+        in_order = bool((self.codes[1:] >= self.codes[:-1]).all())
         order = None if in_order else np.argsort(self.codes, kind="stable")
-        filled, starts = np.unique(self.codes if order is None else self.codes[order], return_index=True)
-        return order, filled, starts
+        ordered = self.codes if order is None else self.codes[order]
+        starts = np.r_[0, np.flatnonzero(ordered[1:] != ordered[:-1]) + 1]
+        return order, ordered[starts], starts
 
     @cached_property
     def _flat_codes(self) -> Array:

@@ -36,6 +36,8 @@ broadcast yet. A `Layout` has one label for each prompt. Anything else, such as 
 given, describes the whole batch. Every method that derives new outcomes carries all of these fields.
 """
 
+_ALL = slice(None)
+
 
 class Outcomes:
     """Scored generations of one benchmark, or of many along the leading axes.
@@ -276,9 +278,7 @@ class Outcomes:
             return (self,)
         pooled, codes = self.replace_trusted(benchmarks=None), self._benchmarks.codes
         parts = (
-            pooled.masked(codes == at)
-            if isinstance(own, slice)
-            else pooled._selected(own, Layout.take_quickly)
+            pooled.masked(codes == at) if own is _ALL else pooled._selected(own, Layout.take_quickly)
             for at, own in enumerate(self.benchmark_columns)
         )
         return tuple(part._with_lone_cluster_split() for part in parts)
@@ -290,9 +290,12 @@ class Outcomes:
         A benchmark that has no positions of its own has all, with the others' prompts marked as absent.
         """
         if self._benchmarks is None:
-            return (slice(None),)
-        masks = (self._benchmarks.codes == at for at in range(self._benchmarks.count))
-        return tuple(np.flatnonzero(own) if own.ndim == 1 and own.any() else slice(None) for own in masks)
+            return (_ALL,)
+        if self._benchmarks.codes.ndim > 1:
+            return (_ALL,) * self._benchmarks.count
+        return tuple(
+            own if isinstance(own, slice) or own.size else _ALL for own in self._benchmarks.positions()
+        )
 
     def _with_lone_cluster_split(self) -> "Outcomes":
         """Make each prompt a cluster, wherever all the results lie in one cluster."""
@@ -422,14 +425,16 @@ class Outcomes:
         """
         return self._selected(checked_selection(prompts, self.shape[-1]), Layout.take)
 
-    def _selected(self, index: Array, take_labels: Callable[[Layout, Array], Layout]) -> "Outcomes":
+    def _selected(self, index: Array | slice, take_labels: Callable[[Layout, Any], Layout]) -> "Outcomes":
         """Keep the prompts at these positions. An array that all prompts or all benchmarks share stays so."""
 
         def select(field: Any) -> Any:
             if isinstance(field, Layout):
                 return take_labels(field, index)
             varies = isinstance(field, np.ndarray) and field.shape[-1:] == self.shape[-1:]
-            return field.take(index, axis=-1) if varies else field
+            if not varies:
+                return field
+            return field[..., index] if isinstance(index, slice) else field.take(index, axis=-1)
 
         return _from_fields({name: select(field) for name, field in self._fields().items()})
 

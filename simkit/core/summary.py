@@ -17,16 +17,26 @@ class ClusterSummary:
     """Sizes, totals and spread of per-prompt scores in each cluster. Absent prompts must score 0."""
 
     def __init__(self, scores: Array, present: Array, layout: Layout) -> None:
-        self._scores, self._present = scores, present
+        self.scores, self.present = scores, present
         self.layout = layout
-        self.sizes = layout.total(present)
-        self.totals = layout.total(scores)
+        self._store(layout.total(present), layout.total(scores))
+
+    @classmethod
+    def from_sums(cls, sizes: Floats, totals: Floats, squares: Floats) -> "ClusterSummary":
+        """Make a summary from each cluster's sums. It has no single scores, so it cannot be regrouped."""
+        summary = cls.__new__(cls)
+        summary._store(sizes, totals)
+        summary.squares = squares
+        return summary
+
+    def _store(self, sizes: Floats, totals: Floats) -> None:
+        self.sizes, self.totals = sizes, totals
         self.prompts: Floats = self.sizes.sum(axis=-1)
         self.clusters: Array = np.asarray(np.count_nonzero(self.sizes, axis=-1))
 
     def regrouped(self, layout: Layout) -> "ClusterSummary":
         """Summarise the same scores in other groups, such as the values of a crossed factor."""
-        return ClusterSummary(self._scores, self._present, layout)
+        return ClusterSummary(self.scores, self.present, layout)
 
     @cached_property
     def means(self) -> Floats:
@@ -36,9 +46,9 @@ class ClusterSummary:
     @cached_property
     def squares(self) -> Floats:
         """Each cluster's sum of squared scores, Σs²."""
-        if self._scores.dtype == bool:
+        if self.scores.dtype == bool:
             return self.totals
-        return self.layout.total(np.square(self._scores, dtype=float))
+        return self.layout.total_of_squares(self.scores)
 
     @cached_property
     def within(self) -> Floats:

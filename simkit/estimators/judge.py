@@ -52,32 +52,39 @@ class Correction:
         It is pulled towards 1 where they say little, as when all the labelled prompts score the same.
         """
         assert data.gold is not None
-        labelled, judge, scores = ~np.isnan(data.gold), data.scores, data.weighted(average)
-        gold = np.where(labelled, data.gold, 0)
-        summary = ClusterSummary(gold, labelled, data.layout)
-        in_labelled = scores.weights * summary.sizes
+        labelled, scores, summary = ~np.isnan(data.gold), data.weighted(average), data.summary
+        at = np.flatnonzero(labelled)
+        rows, columns = np.divmod(at, data.shape[-1])
+        y, f = np.take(data.gold, at), np.take(summary.scores, at).astype(float)
+        codes = data.layout.codes
+        cells = rows * data.layout.count + (codes[columns] if codes.ndim == 1 else np.take(codes, at))
+
+        def by_cluster(values: Floats | None) -> Floats:
+            sums = np.bincount(cells, values, summary.totals.size)
+            return sums.astype(float, copy=False).reshape(summary.totals.shape)
+
+        gold = ClusterSummary.from_sums(by_cluster(None), by_cluster(y), by_cluster(y * y))
+        in_labelled = scores.weights * gold.sizes
         share = in_labelled.sum(axis=-1)
-        weights = labelled * (1.0 if average == "micro" else data.layout.spread(scores.weights))
-        weights /= np.maximum(weights.sum(axis=-1, keepdims=True), 1e-300)
-        centred = judge - (judge_mean := dot(weights, judge))[..., None]
-        whole = _by_whole_clusters(data.summary.sizes, summary.sizes)
-        prior = ratio(
-            _PRIOR_UNITS * overall_variance(data.summary), np.where(whole, summary.clusters, summary.prompts)
+        gold_mean, judge_mean, products, squares = (
+            ratio(dot(scores.weights, each), share)
+            for each in (gold.totals, by_cluster(f), by_cluster(y * f), by_cluster(f * f))
         )
-        variance = dot(weighted := weights * centred, centred) + prior
-        varies = variance > _ROUNDING * judge_mean**2
-        slope = np.clip(ratio(dot(weighted, gold) + prior, variance * varies), 0, 1)
-        fitted = dot(weights, gold)[..., None] + slope[..., None] * centred
+        whole = _by_whole_clusters(summary.sizes, gold.sizes)
+        prior = ratio(_PRIOR_UNITS * overall_variance(summary), np.where(whole, gold.clusters, gold.prompts))
+        variance = squares - judge_mean**2 + prior
+        varies = variance > _ROUNDING * squares
+        slope = np.clip(ratio(products - gold_mean * judge_mean + prior, variance * varies), 0, 1)
+
+        values = np.multiply(summary.scores, slope[..., None], order="C")
+        values += (gold_mean - slope * judge_mean)[..., None]
         scale = ratio(_leverage_factor(scores.shares, ratio(in_labelled, share[..., None])), share)
-        values = (fitted + (gold - fitted) * (labelled * scale[..., None])) * (data.trials > 0)
-        return cls(
-            single_values(data, values),
-            labelled,
-            Weighted(summary, average),
-            share,
-            ratio(share**2, dot(in_labelled, scores.weights)),
-            whole,
-        )
+        fitted = np.take(values, at)
+        values.ravel()[at] = fitted + (y - fitted) * np.take(scale, rows)
+        if not (present := summary.present).all():
+            values *= present
+        labels = ratio(share**2, dot(in_labelled, scores.weights))
+        return cls(single_values(data, values), labelled, Weighted(gold, average), share, labels, whole)
 
     @property
     def count(self) -> Floats:
@@ -104,8 +111,8 @@ def _leverage_factor(shares: Floats, labelled_shares: Floats) -> Floats:
 def single_values(design: Outcomes, values: Floats, present: Array | None = None) -> Outcomes:
     """Put one real value for each prompt, which must be 0 for an absent one, into a benchmark's design."""
     if present is None:
-        present = design.trials > 0
-    trials = np.array(1) if present.all() else present.astype(np.int64)
+        present = design.summary.present
+    trials = np.array(1) if present.all() else present.astype(np.int8)
     return design.replace_trusted(
         successes=values, trials=trials, gold=None, variances=None, bounds=(-np.inf, np.inf)
     )

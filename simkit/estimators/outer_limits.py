@@ -20,6 +20,7 @@ _UNSEEN_ICC = 0.15  # the highest icc that unsampled kinds of cluster are assume
 _MISS_EXPONENT = 1.5  # the unsampled share is one that a benchmark misses with chance 1 - level**1.5
 _FADE_CLUSTERS = 60  # the effective number of clusters at which `centre` is halfway to the observed score
 _WEIGHTING_ICC = 0.1  # the icc that is assumed to weight clusters by precision, before it can be estimated
+_JUDGE_ICC = 0.05  # what a judge's errors, which gather in clusters too, add to that where nothing is labelled
 _DISPERSION_POWER = 0.5  # graded scores get _UNSEEN_ICC times this power of their dispersion
 _CROSSED_ICCS = (0.045, 0.2)  # as _UNSEEN_ICC, for the factor with fewer levels and for the one with more
 
@@ -46,6 +47,8 @@ class ScoreStatistics:
     """The variance of single scores, as a share of that of passes and failures with the same mean."""
     observations: Floats | float = np.inf
     """The effective number of trusted scores."""
+    unlabelled: Floats | float = 0.0
+    """The share of the weight that only a judge has scored, if there are gold labels."""
 
     @classmethod
     def of(cls, evidence: Evidence) -> "ScoreStatistics":
@@ -75,6 +78,7 @@ class ScoreStatistics:
             np.clip(ratio(between.variance, binomial) * ratio(evidence.clusters, summary.clusters), 0, 1),
             dispersion,
             observations,
+            1 - evidence.corrections[0].share if evidence.corrections else 0.0,
         )
 
     def outer(self, level: float) -> Limits:
@@ -117,7 +121,7 @@ class ScoreStatistics:
 
     def _capped_unsampled_limits(self, level: float) -> Limits:
         """Allow for unsampled kinds of cluster, but go no further than an icc of `_UNSEEN_ICC` would."""
-        icc = _UNSEEN_ICC * self.dispersion**_DISPERSION_POWER
+        icc = (_UNSEEN_ICC + _JUDGE_ICC * self.unlabelled) * self.dispersion**_DISPERSION_POWER
         n = 1 / ((1 - _UNSEEN_ICC) / self.centre_independent + icc / self.clusters)
         return _within(
             limits.wilson(self.centre, n, limits.z_quantile(level)),

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 from scipy import special
@@ -45,7 +46,11 @@ class SuiteAverage:
     def of(
         cls, suite: Outcomes, strata: Sequence[Stratum], target: Target, average: Average, level: float
     ) -> "SuiteAverage":
-        """Add the variances of benchmarks whose intervals are at `level`, with Satterthwaite's df."""
+        """Add the variances of benchmarks whose intervals are at `level`.
+
+        Satterthwaite's degrees of freedom suppose normal clusters, and are too many for skewed ones. Their
+        geometric mean with the benchmarks' own is used.
+        """
 
         def stacked(values: list[Array]) -> Floats:
             return np.stack(np.broadcast_arrays(*values), axis=-1)
@@ -61,10 +66,12 @@ class SuiteAverage:
         )
         both = below + above
         joint_df = ratio(both.sum(axis=-1) ** 2, (both**2 / df).sum(axis=-1), np.inf) / inflation
+        own_df = ratio(both.sum(axis=-1), (both / df).sum(axis=-1), np.inf)
+        joint_df = np.maximum(np.sqrt(joint_df * own_df), own_df)
         se, se_below, se_above = (
             np.sqrt(inflation * each) / len(strata) for each in (variance, below.sum(-1), above.sum(-1))
         )
-        return cls(means.mean(axis=-1), se, se_below, se_above, np.maximum(joint_df, df.min(axis=-1)))
+        return cls(means.mean(axis=-1), se, se_below, se_above, joint_df)
 
     def interval(self, strata: Sequence[Stratum], level: float, tested: bool = False) -> Interval:
         """Build the interval, and if `tested` its p-value against 0.
@@ -94,8 +101,7 @@ def _covariance(suite: Outcomes, strata: Sequence[Stratum], average: Average) ->
         if layout is None:
             continue
         own = [Layout(layout.codes[..., columns], layout.count) for columns in suite.benchmark_columns]
-        occurs = [np.bincount(each.codes.ravel(), minlength=layout.count) > 0 for each in own]
-        if np.sum(occurs, axis=0).max() < 2:
+        if not _may_overlap(own):
             continue
         residuals = [
             _residuals(each.values, groups, average) for each, groups in zip(strata, own, strict=True)
@@ -103,6 +109,15 @@ def _covariance(suite: Outcomes, strata: Sequence[Stratum], average: Average) ->
         summed = np.sum(residuals, axis=0)
         total = total + np.maximum(dot(summed, summed) - sum(dot(each, each) for each in residuals), 0)
     return total
+
+
+def _may_overlap(layouts: Sequence[Layout]) -> bool:
+    """Say whether any group occurs in two of the layouts."""
+    ranges = sorted((each.codes.min(initial=each.count), each.codes.max(initial=-1)) for each in layouts)
+    if all(earlier[1] < later[0] for earlier, later in pairwise(ranges)):
+        return False
+    occurs = [np.bincount(each.codes.ravel(), minlength=each.count) > 0 for each in layouts]
+    return bool(np.sum(occurs, axis=0).max() > 1)
 
 
 def _residuals(values: Outcomes, groups: Layout, average: Average) -> Floats:

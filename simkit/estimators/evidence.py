@@ -134,4 +134,4 @@ class Evidence:
             alone = alone | (self.crossed_values < 2)
         labels = reduce(np.minimum, (each.count for each in self.corrections))
         result = result.withheld(alone, LABELS_IN_ONE_GROUP).withheld(labels < FEWEST_LABELS, TOO_FEW_LABELS)
-        return replace(result, estimate=np.where(labels > 0, result.estimate, np.nan))
+        return replace(result, estimate=np.where(labels >= FEWEST_LABELS, result.estimate, np.nan))

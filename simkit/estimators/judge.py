@@ -121,7 +121,7 @@ def single_values(design: Outcomes, values: Floats, present: Array | None = None
 def corrected(data: Outcomes, average: Average = "micro") -> Outcomes:
     """Replace the judge's scores by values whose mean, under this average, is the corrected score.
 
-    Each benchmark of a suite is corrected by its own labels. One without any is marked as absent, so the
+    Each benchmark of a suite is corrected by its own labels. One with too few is marked as absent, so the
     suite has no average. Outcomes without gold labels are returned as they are.
     """
     if data.gold is None:
@@ -130,5 +130,5 @@ def corrected(data: Outcomes, average: Average = "micro") -> Outcomes:
     for part, columns in zip(data.by_benchmark, data.benchmark_columns, strict=True):
         correction = Correction.of(part, average)
         values[..., columns] += correction.values.successes
-        present[..., columns] |= (part.trials > 0) & (correction.count > 0)[..., None]
+        present[..., columns] |= (part.trials > 0) & (correction.count >= FEWEST_LABELS)[..., None]
     return single_values(data, values * present, present)

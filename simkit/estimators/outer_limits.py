@@ -20,7 +20,9 @@ _UNSEEN_ICC = 0.15  # the highest icc that unsampled kinds of cluster are assume
 _MISS_EXPONENT = 1.5  # the unsampled share is one that a benchmark misses with chance 1 - level**1.5
 _FADE_CLUSTERS = 60  # the effective number of clusters at which `centre` is halfway to the observed score
 _WEIGHTING_ICC = 0.1  # the icc that is assumed to weight clusters by precision, before it can be estimated
-_JUDGE_ICC = 0.05  # what a judge's errors, which gather in clusters too, add to that where nothing is labelled
+_JUDGE_ICC = (
+    0.05  # what a judge's errors, which gather in clusters too, add to that where nothing is labelled
+)
 _DISPERSION_POWER = 0.5  # graded scores get _UNSEEN_ICC times this power of their dispersion
 _CROSSED_ICCS = (0.045, 0.2)  # as _UNSEEN_ICC, for the factor with fewer levels and for the one with more
 

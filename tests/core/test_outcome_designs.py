@@ -46,7 +46,7 @@ def test_without_labels_the_kth_cell_under_each_crossed_value_is_one_prompt_and_
 
 def test_prompts_with_the_same_label_in_two_clusters_are_two_prompts():
     data = Outcomes([1] * 4, 1, list("aabb"), crossed=list("xyxy"), prompts=[1, 1, 1, 1])
-    assert data.prompts.tolist() == [0, 0, 1, 1]
+    assert data.prompts[0] == data.prompts[1] != data.prompts[2] == data.prompts[3]
 
 
 def test_every_field_survives_take_concat_indexing_and_replace():

@@ -72,7 +72,9 @@ def test_a_limit_of_a_difference_is_zero_at_the_level_of_its_p_value(features):
 def crossed_tables(rng, replications, rows, columns, sds):
     """Draw normal tables whose rows, columns and cells have these SDs, with their labels."""
     shapes = (rows, 1), (1, columns), (rows, columns)
-    tables = sum(sd * rng.standard_normal((replications, *shape)) for sd, shape in zip(sds, shapes, strict=True))
+    tables = sum(
+        sd * rng.standard_normal((replications, *shape)) for sd, shape in zip(sds, shapes, strict=True)
+    )
     cell = np.arange(rows * columns)
     return tables.reshape(replications, -1), {"clusters": cell // columns, "crossed": cell % columns}
 
@@ -144,7 +146,9 @@ def test_a_suite_of_one_benchmark_is_that_benchmark():
 def test_copies_of_a_benchmark_with_the_same_clusters_add_no_precision():
     scores, clusters = np.random.default_rng(4).random(40), np.arange(40) // 4
     copies = Outcomes(np.tile(scores, 3), 1, np.tile(clusters, 3), benchmarks=np.arange(120) // 40)
-    assert numbers(simkit.interval(copies)) == pytest.approx(numbers(simkit.interval(Outcomes(scores, 1, clusters))))
+    assert numbers(simkit.interval(copies)) == pytest.approx(
+        numbers(simkit.interval(Outcomes(scores, 1, clusters)))
+    )
 
 
 def test_a_lacking_benchmark_gives_no_average_and_a_reason():
@@ -212,7 +216,11 @@ def test_a_difference_is_corrected_when_the_judge_favours_one_model():
 
 @pytest.mark.parametrize(
     ("gold", "reason"),
-    [([np.nan] * 4, "at least 2 gold"), ([1, *[np.nan] * 3], "at least 2 gold"), ([1, 0, np.nan, np.nan], "one cluster")],
+    [
+        ([np.nan] * 4, "at least 2 gold"),
+        ([1, *[np.nan] * 3], "at least 2 gold"),
+        ([1, 0, np.nan, np.nan], "one cluster"),
+    ],
 )
 def test_too_few_labels_give_no_interval_and_never_the_judge_s_score(gold, reason):
     result = simkit.interval(Outcomes([1, 1, 0, 1], 1, list("aabb"), gold=gold))
@@ -226,7 +234,9 @@ def test_too_few_labels_give_no_interval_and_never_the_judge_s_score(gold, reaso
 @pytest.mark.parametrize("method", ["robust", "wilson", "cr2"])
 def test_a_finite_range_gives_the_interval_of_the_rescaled_scores(method):
     a, _ = two_models(set())
-    own = Outcomes(a.trials + 9 * a.successes, a.trials, a.clusters, variances=81 * a.variances, bounds=(1, 10))
+    own = Outcomes(
+        a.trials + 9 * a.successes, a.trials, a.clusters, variances=81 * a.variances, bounds=(1, 10)
+    )
     for target in TARGETS:
         expected = 1 + 9 * numbers(simkit.interval(a, method, target=target))
         assert numbers(simkit.interval(own, method, target=target)) == pytest.approx(expected)

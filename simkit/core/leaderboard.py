@@ -53,7 +53,8 @@ class Leaderboard:
     prompts : PromptList, optional
         The `ids` and `texts` of every listed prompt, with or without a result.
     fractional : frozenset of str, optional
-        The models that had a row with a score strictly between 0 and 1, which summing rows can hide.
+        The models that had a row with a score strictly between 0 and 1, which summing rows can hide. Where
+        scores have their own units, any score other than 0 and 1 counts.
     crossed, benchmarks : tuple of str, optional
         The names of the crossed factor's values and of the benchmarks, which the numbers in `outcomes` index.
     crossed_prompts : tuple of str, optional

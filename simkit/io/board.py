@@ -16,6 +16,7 @@ from simkit.core.units import Units
 from simkit.core.unscored import have_no_scores
 from simkit.io.cells import sum_rows
 from simkit.io.column import Column
+from simkit.io.design import cell_ids
 from simkit.io.options import Options
 from simkit.io.results import Results
 
@@ -40,18 +41,18 @@ def leaderboard(
     fractional = _fractional_models(models, results, units)
 
     benchmarks, crossed, prompts = results.benchmarks, results.crossed, None
-    cell_ids: Any = results.cells.labels  # Leaderboard makes the tuple
+    columns: Any = results.cells.labels  # Leaderboard makes the tuple
     if crossed:
         clusters, benchmarks = (each and each.take(results.ids.codes) for each in (clusters, benchmarks))
         prompts = _prompts_of_cells(results.ids, crossed, clusters, options, notes)
-        cell_ids = results.ids.labels if len(results.ids.labels) == len(cell_ids) else cell_ids
+        columns = results.ids.labels if len(results.ids.labels) == len(columns) else columns
     labels = {
         name: _by_name(each) for name, each in (("crossed", crossed), ("benchmarks", benchmarks)) if each
     }
     if prompts:
         labels["prompts"] = Layout(prompts.codes, len(prompts.labels))
     layout = _by_name(clusters) if clusters else labels.get("prompts")
-    layout = layout or Layout(np.arange(len(cell_ids)), len(cell_ids))
+    layout = layout or Layout(np.arange(len(columns)), len(columns))
     graded = bool(fractional) or not units.is_proportion
     outcomes, repeated = sum_rows(models, results, layout, units.bounds, graded, **labels)
 
@@ -69,7 +70,7 @@ def leaderboard(
     return Leaderboard(
         outcomes,
         tuple(models.labels),
-        cell_ids,
+        columns,
         _names(clusters),
         lacking,
         tuple(notes),
@@ -144,16 +145,14 @@ def _prompts_of_cells(
     if len(crossed.labels) == 1 or len(ids.labels) < len(ids.codes):
         return ids
     found = f"No id occurs under more than one {options.crossed}"
-    if clusters is None:
-        notes.append(
-            f"{found}, so the rows were taken for unrelated prompts. If some are one prompt under several "
-            "values, give the column that says so to --cluster."
-        )
-    elif len(np.unique(clusters.codes.astype(np.int64) * len(crossed.labels) + crossed.codes)) == len(
-        ids.codes
-    ):
+    if clusters and len(cell_ids(clusters, crossed).labels) == len(ids.codes):
         notes.append(f"{found}, so each cluster was taken for one prompt under its several values.")
         return ids.take(clusters.first_rows()[clusters.codes])
+    flags = "--id-column" if clusters else "--id-column or --cluster"
+    notes.append(
+        f"{found}, so all were taken for different prompts. If some are one prompt under several values, "
+        f"give the column that says so to {flags}."
+    )
     return ids
 
 
@@ -189,7 +188,7 @@ def _notes_on_shared_labels(
     """Point out the clusters and crossed values that occur in several benchmarks. All label the cells."""
     notes = []
     for kind, flag, name, labels in (
-        ("cluster label", "--cluster", options.cluster or "COLUMN", clusters),
+        ("cluster label", "--cluster", options.cluster, clusters),
         ("crossed value", "--crossed", options.crossed, crossed),
     ):
         if labels is None:

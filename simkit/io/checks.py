@@ -76,24 +76,26 @@ def check_repeats(
                 f"{other},{name} for other prompts, --model-column {models} for other models, or "
                 f"--id-column {name} for generations",
             )
-    if usual.among(name, usual.CLUSTER) and not _numbers_generations(table):
+    if usual.among(name, usual.CLUSTER) and not _generation_columns(table):
         raise InputError(
             f"{table.source} has several rows for each {name}, which could be prompts or generations: give "
             f"--id-column {name} for generations, or --id-column none"
         )
 
 
-def _numbers_generations(table: TextTable) -> bool:
-    """Say whether a column without another role has a name such as epoch or seed."""
-    return any(usual.among(name, usual.GENERATION) for name in table.names if name not in table.reserved)
+def _generation_columns(table: TextTable) -> list[int]:
+    """Find the columns, without another role, that have a name such as epoch or seed."""
+    names = enumerate(table.names)
+    return [at for at, name in names if usual.among(name, usual.GENERATION) and name not in table.reserved]
 
 
 def check_one_prompt_per_cluster(
     table: TextTable, options: Options, ids: list[int], model: int | None, cells: Column
 ) -> None:
-    """Refuse to take the clusters for the prompts, if a model has several rows in one crossed cell."""
-    cells = cells if model is None else table.at(model).paired_with(cells)
-    if len(cells.labels) == len(table) or _numbers_generations(table):
+    """Refuse to take the clusters for the prompts, if a cell has rows that are not marked as generations."""
+    for at in (model, *_generation_columns(table)):
+        cells = cells if at is None else table.at(at).paired_with(cells, "{!r}{!r}".format)
+    if len(cells.labels) == len(table):
         return
     for name in table.names_in(options.crossed):  # a misspelt name is the likelier fault
         if name not in ORIGINS:

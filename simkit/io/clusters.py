@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import reduce
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,13 @@ from simkit.io.rows import PromptRows, Rows
 _NOT_LABELS = usual.INCIDENTAL + usual.ROW_NUMBER + usual.SCORE + usual.TEXT
 
 
+class Clusters(NamedTuple):
+    """Each prompt's cluster label, and the name of the column that they came from."""
+
+    labels: Column
+    name: str
+
+
 def find_clusters(
     results: Sequence[Rows],
     prompts: PromptRows | None,
@@ -27,7 +35,7 @@ def find_clusters(
     ids: Column,
     benchmarks: Column | None,
     notes: list[str],
-) -> Column | None:
+) -> Clusters | None:
     """Find a cluster label for each of `ids.labels`, or None if there are no labels.
 
     `benchmarks` has a label for each id, too. The user may make the label of several columns, as "a,b".
@@ -35,15 +43,16 @@ def find_clusters(
     if is_none(given := options.cluster):
         return None
     tables = [prompts, *results] if prompts else list[PromptRows](results)
-    names = min((each.table.names_in(given) for each in tables), key=len)
+    names: Sequence[str | None] = min((each.table.names_in(given) for each in tables), key=len)
     columns = [
-        benchmarks
+        Clusters(benchmarks, str(name))
         if benchmarks and name == options.benchmark
         else _from_one_column(results, prompts, name, ids, benchmarks, notes)
-        for name in names or [None]  # type: ignore[list-item]
+        for name in names or [given]
     ]
-    found = [column for column in columns if column]
-    return reduce(Column.paired_with, found) if found else None
+    if not (found := [each for each in columns if each]):
+        return None
+    return Clusters(reduce(Column.paired_with, (each.labels for each in found)), given or found[0].name)
 
 
 def _from_one_column(
@@ -53,7 +62,7 @@ def _from_one_column(
     ids: Column,
     benchmarks: Column | None,
     notes: list[str],
-) -> Column | None:
+) -> Clusters | None:
     """Find the labels in the column `given` or called cluster, else a harness's tasks, else a usual name.
 
     At each step the table of prompts comes before the results.
@@ -71,7 +80,7 @@ def _from_one_column(
         if given is None:
             notes.append("Each task was taken as a cluster.")
         task_of = {prompt: rows.task or rows.table.source for rows in results for prompt in rows.ids.labels}
-        return Column.of(task_of[prompt] for prompt in ids.labels)
+        return Clusters(Column.of(task_of[prompt] for prompt in ids.labels), "task")
     if not found and given is None:
         found = _by_usual_name([prompts] if prompts else []) or _by_usual_name(results)
     if found and found[0][0] is prompts:
@@ -86,7 +95,8 @@ def _from_one_column(
             )
         found = found[:1]
     if found:
-        return _look_up_by_benchmark(found, ids, benchmarks, notes) if benchmarks else look_up(found, ids)
+        labels = _look_up_by_benchmark(found, ids, benchmarks, notes) if benchmarks else look_up(found, ids)
+        return Clusters(labels, found[0][0].table.names[found[0][1]])
     unused = (
         own
         for each in tables
@@ -132,7 +142,7 @@ def _look_up_by_benchmark(
 ) -> Column:
     """Look up the clusters in a suite, where a benchmark may have no labels at all.
 
-    Such a benchmark gets its own name as its one label, which makes its prompts the clusters.
+    Such a benchmark gets one label throughout, which makes its prompts the clusters.
     """
     if all(each.id_positions == (at,) for each, at in columns):  # like the ids, these differ by benchmark
         return Column(np.arange(len(ids.labels)), ids.labels)
@@ -147,7 +157,7 @@ def _look_up_by_benchmark(
     found = look_up(columns, Column(np.arange(len(ids.labels)), ids.labels).take(wanted))
     codes = benchmarks.codes + len(found.labels)
     codes[wanted] = found.codes
-    return Column.from_codes(codes, [*found.labels, *benchmarks.labels])
+    return Column.from_codes(codes, [*found.labels, *(f"{name} (all)" for name in benchmarks.labels)])
 
 
 def _by_usual_name(sources: Sequence[PromptRows]) -> list[LabelColumn]:

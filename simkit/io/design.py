@@ -9,6 +9,7 @@ from typing import TypeVar
 from simkit.core.errors import InputError, listed
 from simkit.io import names as usual
 from simkit.io.column import Column
+from simkit.io.formats.text import STDIN
 from simkit.io.lookup import look_up
 from simkit.io.options import Options
 from simkit.io.origins import ORIGINS, file_or_folder, origin_label, with_model_names
@@ -38,8 +39,8 @@ def with_design(
     if options.id_column is None:
         _check_numbered_rows(parts)
     for rows in (rows for rows, unnamed in zip(parts, nameless, strict=True) if unnamed):
-        if factors - {"task"} and rows.models:
-            rows.table.remarks.append("no column is called model, so the rest of the path names it")
+        if factors and rows.path and rows.path != STDIN:
+            rows.table.remarks.append("no column is called model, so the model was named from the path")
         elif not rows.guessed and len(cell_ids(rows.ids, rows.crossed).labels) < len(rows.table):
             rows.table.remarks.append(
                 "no column is called model, so all rows were taken as one model's (--model-column names one)"

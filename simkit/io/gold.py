@@ -1,6 +1,6 @@
 """Reading gold labels, which are written as the judge's scores are."""
 
-from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -8,10 +8,12 @@ import pandas as pd
 from simkit.core.arrays import Floats
 from simkit.core.errors import InputError
 from simkit.core.units import UNIT_BOUNDS
+from simkit.io import names as usual
 from simkit.io import scores
 from simkit.io.column import Column
+from simkit.io.design import cell_ids
 from simkit.io.options import Options
-from simkit.io.rows import PromptRows, Rows
+from simkit.io.rows import PromptRows
 from simkit.io.table import TextTable
 
 
@@ -82,19 +84,27 @@ def _from_counts(table: TextTable, position: int, options: Options, judged: Floa
 
 
 def gold_from_prompts(
-    parts: Sequence[Rows], prompts: PromptRows | None, options: Options, models: Column, ids: Column
+    prompts: PromptRows, options: Options, models: Column, cells: Column, judged: Floats
 ) -> Floats:
-    """Look up each row's gold label in the table of prompts, since the results have no such column.
+    """Look up each row's gold label in the table of prompts, which has the column that the results lack.
 
-    A label is of one answer, so that table can hold those of one model only, without a crossed factor.
+    A label is of one answer, so that table must say whose it is, and under which crossed value.
     """
-    if prompts is None or (gold := read_gold(prompts.table, options, None, None)) is None:
-        raise InputError(parts[0].table.lacks(str(options.gold), "--gold"))
-    if len(models.labels) > 1 or options.crossed:
-        otherwise = "" if options.crossed else ", or choose its model with --model"
-        raise InputError(
-            f"{prompts.table.source} has one {options.gold} for each prompt, but a gold label is of one "
-            f"answer: put the column in the results{otherwise}"
+    table = prompts.table
+    position, gold = table.required(str(options.gold), "--gold"), read_gold(table, options, None, None)
+    model = table.positions(options.model_column) or table.matching(usual.MODEL)[:1]
+    fault = f"{table.source} has {options.gold}, but a gold label is of one answer"
+    if not model and len(models.labels) > 1:
+        raise InputError(f"{fault}: add a column of models, or choose the labelled one with --model")
+    if options.crossed and prompts.crossed is None:
+        raise InputError(f"{fault}: add the column {options.crossed}")
+    labelled = cell_ids(prompts.ids, prompts.crossed)
+    if model:
+        owners = reduce(Column.paired_with, map(table.filled, model))
+        labelled, cells = (
+            a.paired_with(b, "{!r}{!r}".format) for a, b in ((owners, labelled), (models, cells))
         )
-    by_prompt = pd.Series(gold).groupby(prompts.ids.codes).mean().set_axis(list(prompts.ids.labels))
-    return np.asarray(by_prompt.reindex(list(ids.labels)).to_numpy()[ids.codes])
+    means = pd.Series(gold).groupby(labelled.codes).mean().set_axis(list(labelled.labels))
+    found = np.asarray(means.reindex(list(cells.labels)).to_numpy()[cells.codes])
+    _check_same_scale(table, position, options, found, judged)
+    return found

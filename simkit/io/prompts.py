@@ -12,7 +12,7 @@ from simkit.io.column import Column
 from simkit.io.design import cell_ids
 from simkit.io.files import Source, read_table
 from simkit.io.layouts import roles
-from simkit.io.options import Options, is_none
+from simkit.io.options import Options
 from simkit.io.rows import PromptRows
 
 CHOSEN_BY = "chosen_by"
@@ -24,10 +24,9 @@ def read_prompts(source: Source, options: Options) -> PromptRows:
     """Read the table of prompts. --id-column applies only if the table has the columns that it names."""
     table, given = read_table(source, "the DataFrame of prompts", options.encoding), options.id_column
     roles.reserve_design(table, options)
-    crossed = set(table.names_in(options.crossed)) - {options.benchmark}
-    names = [name for name in table.names_in(given) if name not in crossed]
-    has_all = names and not is_none(given) and all(table.position(name) is not None for name in names)
-    if not (ids := roles.id_positions(table, ",".join(names) if has_all else None, None, options)):
+    named = [table.position(name) for name in roles.id_names(table, given, options)]
+    ids = [] if None in named else [at for at in named if at is not None]
+    if not (ids := ids or roles.id_positions(table, None, None, options)):
         mend = "rename that column, or name it with --id-column"
         raise InputError(f"{table.source} has no prompt_id among {listed(filter(None, table.names))}: {mend}")
     text = roles.text_position(table, options.text_column, ids)

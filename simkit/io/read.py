@@ -191,13 +191,21 @@ def read(
         sources = listed((rows.table.source for rows in parts), 3)
         raise InputError(f"no row of {sources} has a score: fill them in")
     if options.gold is not None and results.gold is None:
-        results = replace(results, gold=gold_from_prompts(parts, prompt_rows, options, models, results.cells))
+        if prompt_rows is None or not prompt_rows.table.positions(options.gold):
+            raise InputError(parts[0].table.lacks(options.gold, "--gold"))
+        labels = gold_from_prompts(
+            prompt_rows, options, models, results.cells, results.successes / results.trials
+        )
+        results = replace(results, gold=labels)
     clusters = find_clusters(parts, prompt_rows, options, results.ids, results.benchmarks, notes)
     if benchmark is None:
         notes += notes_on_pooled_benchmarks(tables, options)
     notes = [*_notes_from_remarks(tables), *notes, *notes_on_differing_text(parts)]
+    options = replace(options, cluster=clusters.name) if clusters else options
     units = Units(options.bounds, bool(lower_is_better))
-    return leaderboard(models, results, clusters, options, units, missing, notes, listing)
+    return leaderboard(
+        models, results, clusters.labels if clusters else None, options, units, missing, notes, listing
+    )
 
 
 def _as_list(names: str | Sequence[str] | None) -> list[str]:

@@ -57,18 +57,32 @@ def cluster_as_id(table: TextTable, options: Options) -> list[int]:
     return [at for at in table.positions(options.cluster or "cluster") if at not in reserved]
 
 
-def id_positions(table: TextTable, given: str | None, model: int | None, options: Options) -> list[int]:
-    """Find the columns that make up a prompt's id: those `given`, or else the likeliest.
+def id_names(table: TextTable, given: str | None, options: Options) -> list[str]:
+    """List the columns `given` for the ids. If they include the whole crossed factor, leave that out.
 
-    A crossed column is no part of the id, since a prompt stays the same under each of its values.
+    Such ids name the cells, whereas a prompt stays the same under each crossed value.
     """
+    names = [] if is_none(given) else table.names_in(given)
+    crossed = set(map(usual.normal, table.names_in(options.crossed)))
+    crossed -= set(map(usual.normal, table.names_in(options.benchmark)))
+    shared = [name for name in names if usual.normal(name) in crossed]
+    if 0 < len(shared) < len(crossed):
+        table.remarks.append(
+            f"{listed(shared)} is in both the id and the crossed factor, so each of its values was taken to "
+            "have prompts of its own"
+        )
+        return names
+    return [name for name in names if name not in shared]
+
+
+def id_positions(table: TextTable, given: str | None, model: int | None, options: Options) -> list[int]:
+    """Find the columns that make up a prompt's id: those `given`, or else the likeliest."""
     if is_none(given):
         return []
     if given is None:
         return _guess_ids(table, model, options.cluster) or cluster_as_id(table, options)
-    named = [table.required(name, "--id-column") for name in table.names_in(given)]
-    crossed = set(table.positions(options.crossed)) - set(table.positions(options.benchmark))
-    if not (found := [at for at in named if at not in crossed] or cluster_as_id(table, options)):
+    named = [table.required(name, "--id-column") for name in id_names(table, given, options)]
+    if not (found := named or cluster_as_id(table, options)):
         mend = "give --id-column the column that stays the same under each crossed value"
         raise InputError(f"--id-column and --crossed both name {given}: {mend}")
     return found

@@ -148,6 +148,8 @@ class DrawnSettings(Scenario):
             raise InputError(f"a prior can draw a value that {name} does not take. {error}") from None
         if len({(each.models_drawn, each.dimensions) for each in built}) > 1:
             raise InputError("every replication needs the same models and dimensions: sweep them instead")
+        if len({(each.bounds, getattr(each, "benchmarks", None)) for each in built}) > 1:
+            raise InputError("every replication needs the same benchmarks and grades: sweep them instead")
         return cls(built[-1], given, dict(sorted(priors.items())))
 
     @cached_property

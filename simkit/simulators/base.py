@@ -1,6 +1,6 @@
 """What all built-in simulators share: cluster sizes, duplicates, embeddings, labels and the judge."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar
 
@@ -81,6 +81,7 @@ class Simulator:
         checked |= self._check_counts() if unlisted else self._check_listed_sizes()
         self._set_fields(checked)
         self._set_fields(self._check_own_settings())
+        self._set_fields(self._check_design())
         self._set_fields(self._check_judge())
         self._check_one_level()
         if (most := self.most_cells(1e-6)) > MOST_PROMPTS:
@@ -98,6 +99,10 @@ class Simulator:
     def _check_own_settings(self) -> dict[str, Any]:
         """Check the settings that a subclass adds, and return their checked values by name."""
         raise NotImplementedError
+
+    def _check_design(self) -> dict[str, Any]:
+        """Check the settings of a suite, a crossed factor and own units, if a subclass has them."""
+        return {}
 
     def _check_judge(self) -> dict[str, Any]:
         """Check how the judge's errors vary, and which prompts get a gold label."""
@@ -322,3 +327,11 @@ def packed(sizes: Array) -> tuple[Layout, Array]:
     replications, clusters = sizes.shape
     codes = np.repeat(np.tile(np.arange(clusters), replications), stretched.ravel())
     return Layout(codes.reshape(replications, -1), clusters), np.arange(totals.max()) < totals[:, None]
+
+
+def side_by_side(blocks: Sequence[Array]) -> Array:
+    """Join arrays along their last axis. The result has leading axes only if some block has them."""
+    if len(blocks) == 1:
+        return blocks[0]
+    leading = np.broadcast_shapes(*(block.shape[:-1] for block in blocks))
+    return np.concatenate([np.broadcast_to(block, (*leading, block.shape[-1])) for block in blocks], axis=-1)

@@ -8,6 +8,7 @@ import numpy as np
 from simkit.core.arrays import Array, Floats
 from simkit.core.errors import InputError, check_number
 from simkit.core.settings import setting
+from simkit.core.targets import Average
 from simkit.simulators.one_model import OneModel
 
 
@@ -22,6 +23,8 @@ class Fixed(OneModel):
 
     def __post_init__(self) -> None:
         given: Any = self.thetas
+        if self.benchmarks is not None or self.crossed_values is not None:
+            raise InputError("fixed has no population for a suite or a crossed factor: use simulator=beta")
         if np.ndim(given) != 1 or not len(given):
             raise InputError(f"simulator.thetas is {given!r}: list each cluster's, such as [0.2,0.9]")
         if self.clusters not in (None, len(given)):
@@ -33,6 +36,9 @@ class Fixed(OneModel):
         thetas = tuple(check_number("a theta in simulator.thetas", theta, 0, 1) for theta in given)
         self._set_fields({"thetas": thetas, "clusters": len(thetas)})
         super().__post_init__()
+
+    def population_mean(self, average: Average) -> None:
+        return None
 
     def _draw_clusters(self, shape: tuple[int, int], rng: np.random.Generator) -> tuple[Floats, Array]:
         """Repeat the listed thetas in every replication, and return them with the clusters' sizes."""

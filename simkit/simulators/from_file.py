@@ -124,6 +124,10 @@ class FromFile(Simulator):
 
     @property
     def notes(self) -> tuple[str, ...]:
+        return self._file_notes
+
+    @property
+    def _file_notes(self) -> tuple[str, ...]:
         """The reader's notes on the file, and one more if the file has no cluster labels."""
         if self._board.clusters is not None:
             return tuple(self._board.notes)

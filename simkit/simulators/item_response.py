@@ -14,14 +14,13 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from simkit.core.arrays import Array, Floats, dot
+from simkit.core.arrays import Array, Floats
 from simkit.core.errors import InputError, check_number, check_whole, counted, listed
 from simkit.core.leaderboard import Leaderboard
 from simkit.core.outcomes import Outcomes
 from simkit.core.settings import setting
-from simkit.core.targets import Average
-from simkit.core.truth import Draw, Truth
 from simkit.simulators.base import Simulator
+from simkit.simulators.cells import Cells
 from simkit.simulators.from_file import FromFile, on_shared_prompts
 from simkit.simulators.item_fit import ItemFit, fit_items
 from simkit.simulators.leaderboard import ManyModels
@@ -85,6 +84,8 @@ class ItemResponse(ManyModels, FromFile):
         for key in _FITTED:
             if getattr(self, key) not in (None, getattr(ItemResponse, key)):
                 raise InputError(f"the fit to {self.file} sets simulator.{key}: leave that out")
+        if self.benchmarks is not None:
+            raise InputError(f"the fit to {self.file} is of one benchmark: leave out simulator.benchmarks")
         if self.models not in (None, models):
             raise InputError(f"{self.file} sets the models: choose among them with 'simulator.model=[A,B]'")
         return dict.fromkeys(_FITTED) | {
@@ -123,7 +124,7 @@ class ItemResponse(ManyModels, FromFile):
     def notes(self) -> tuple[str, ...]:
         """For a file: what was fitted, how well, and what the results cannot show."""
         if self.file is None:
-            return ()
+            return super().notes
         data, errors = self._results, np.abs(self._fit.correlation_errors)
         (models, prompts), board, in_file = data.shape, self._board, len(self._board.prompt_ids)
         shared = (
@@ -151,7 +152,7 @@ class ItemResponse(ManyModels, FromFile):
             notes.append(
                 f"The file has up to {most} generations: to draw as many, set simulator.generations."
             )
-        return *super().notes, *notes
+        return *super().notes, *self._file_notes, *notes
 
     @property
     def models_drawn(self) -> int:
@@ -209,8 +210,8 @@ class ItemResponse(ManyModels, FromFile):
         )
         return np.dstack(of_cluster) / _LOGITS_PER_PROBIT, np.dstack(of_prompt) / _LOGITS_PER_PROBIT
 
-    def __call__(self, replications: int, rng: np.random.Generator) -> Draw:
-        """Draw outcomes of shape (replications, models, prompts), or (replications, prompts) for one model.
+    def _draw_prompts(self, replications: int, rng: np.random.Generator) -> Cells:
+        """Draw every model's theta on each prompt.
 
         Every effect is normal, and E[Φ(x + sd·Z)] = Φ(x / √(1 + sd²)), so each truth has a closed form.
         """
@@ -224,31 +225,15 @@ class ItemResponse(ManyModels, FromFile):
         effects[..., shape[2] - self.redundant :] = effects[..., :1]
         probits = special.ndtri(self.true_scores)[:, None] * np.sqrt(within + between) + effects
 
-        layout, present = self._draw_layout(shape, rng)
+        present, layout = self._draw_layout(replications, rng)
         originals = self._draw_originals(layout, replications, rng)
         traits = rng.standard_normal((replications, of_prompt.shape[-1], layout.codes.shape[-1]))
         if originals is not None:
             traits = np.take_along_axis(traits, originals[:, None], axis=-1)
-        theta = special.ndtr(layout.spread(probits) + of_prompt @ traits) * present
-        outcomes = self._draw_outcomes(theta, present, layout, rng)
-        models = slice(None) if self.models_drawn > 1 else 0
-
-        def new_prompts(average: Average) -> Floats:
-            cluster_thetas = special.ndtr(probits / np.sqrt(within))
-            return dot(outcomes.weighted(average).shares, cluster_thetas)[:, models]
-
-        def these_prompts(average: Average) -> Floats:
-            return dot(outcomes.weights(average), theta)[:, models]
-
-        drawn = outcomes if self.models_drawn > 1 else outcomes[:, 0]
-        truth = Truth(
-            self.true_scores[models],
-            new_prompts,
-            these_prompts,
-            thetas=theta[:, models],
-            clusters=drawn.clusters,
+        thetas = special.ndtr(layout.spread(probits) + of_prompt @ traits)
+        return Cells(
+            thetas, lambda: layout.spread(special.ndtr(probits / np.sqrt(within))), present, layout, originals
         )
-        return self._as_observed(drawn, truth, originals, rng)
 
 
 def _fullest_models(board: Leaderboard) -> list[int]:

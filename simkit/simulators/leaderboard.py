@@ -7,21 +7,21 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import special
 
-from simkit.core.arrays import Array, Floats, dot
+from simkit.core.arrays import Array, Floats
 from simkit.core.errors import InputError, check_number, check_whole
 from simkit.core.layout import Layout
-from simkit.core.outcomes import Outcomes
 from simkit.core.settings import setting
 from simkit.core.targets import Average
-from simkit.core.truth import Draw, Truth
-from simkit.simulators.base import Simulator, packed
+from simkit.simulators.base import packed
+from simkit.simulators.cells import Cells, for_all_models
 from simkit.simulators.observed import copy_from_originals
+from simkit.simulators.synthetic import Synthetic
 
 _DEFAULTS = {"models": 5, "mean": 0.6, "gap": 0.02}
 
 
 @dataclass(frozen=True)
-class ManyModels(Simulator):
+class ManyModels(Synthetic):
     """Several models: logit theta = ability + cluster + prompt + model×cluster effects."""
 
     name = "leaderboard"
@@ -32,7 +32,7 @@ class ManyModels(Simulator):
 
     fewest_models: ClassVar[int] = 2
 
-    models: int | None = setting(None, "models, best first: 5 (2 in a comparison), unless scores is given")
+    models: int | None = setting(None, "models, highest first: 5 (2 in a comparison), unless scores is given")
     mean: float | None = setting(None, "the last model's true score: 0.6, unless scores is given")
     gap: float | None = setting(None, "each model's true lead over the next: 0.02, unless scores is given")
     scores: tuple[float, ...] | None = setting(None, "each model's true score, such as [0.7,0.69,0.5]")
@@ -118,48 +118,33 @@ class ManyModels(Simulator):
             step /= 2
         return logits
 
-    def __call__(self, replications: int, rng: np.random.Generator) -> Draw:
-        """Draw outcomes of shape (replications, models, prompts). The redundant clusters come last."""
+    def population_mean(self, average: Average) -> Floats:
+        return self.true_scores
+
+    def _with_means(self, means: Floats) -> dict[str, Any]:
+        return {"scores": tuple(means), "mean": None, "gap": None}
+
+    def _draw_prompts(self, replications: int, rng: np.random.Generator) -> Cells:
+        """Draw every model's theta on each prompt. The redundant clusters come last."""
         shape = replications, len(self.true_scores), self._cluster_count
         effects = self.cluster_sd * rng.standard_normal((replications, 1, shape[2]))
         effects = effects + self.interaction_sd * rng.standard_normal(shape)
         effects[..., shape[2] - self.redundant :] = effects[..., :1]
         logits = self._abilities[:, None] + effects
-        layout, present = self._draw_layout(shape, rng)
+        present, layout = self._draw_layout(replications, rng)
         originals = self._draw_originals(layout, replications, rng)
         difficulty = self.prompt_sd * rng.standard_normal((replications, layout.codes.shape[-1]))
         difficulty = copy_from_originals(difficulty, originals)
-        theta = special.expit(layout.spread(logits) + difficulty[:, None]) * present
-        outcomes = self._draw_outcomes(theta, present, layout, rng)
+        thetas = special.expit(layout.spread(logits) + difficulty[:, None])
+        return Cells(
+            thetas, lambda: layout.spread(_mean_theta(logits, self.prompt_sd)), present, layout, originals
+        )
 
-        def new_prompts(average: Average) -> Floats:
-            return dot(outcomes.weighted(average).shares, _mean_theta(logits, self.prompt_sd))
-
-        def these_prompts(average: Average) -> Floats:
-            return dot(outcomes.weights(average), theta)
-
-        truth = Truth(self.true_scores, new_prompts, these_prompts, thetas=theta, clusters=outcomes.clusters)
-        return self._as_observed(outcomes, truth, originals, rng)
-
-    def _draw_outcomes(
-        self, theta: Floats, present: Array, layout: Layout, rng: np.random.Generator
-    ) -> Outcomes:
-        """Draw each model's generations on each prompt, at its theta."""
-        if self.generations == 1:
-            successes: Array = rng.random(theta.shape) < theta
-        else:
-            successes = rng.binomial(self.generations, theta)
-        return Outcomes.trusted(successes, np.asarray(present * self.generations), layout)
-
-    def _draw_layout(self, shape: tuple[int, int, int], rng: np.random.Generator) -> tuple[Layout, Array]:
-        """Draw the cluster sizes, enlarge the first, and return the layout and the mask of real prompts."""
-        sizes = self._draw_sizes(shape[0], rng)
+    def _draw_layout(self, replications: int, rng: np.random.Generator) -> tuple[Array, Layout]:
+        """Draw the cluster sizes, enlarge the first, and return the mask of real prompts and the layout."""
+        sizes = self._draw_sizes(replications, rng)
         sizes[..., 0] = np.rint(sizes[..., 0] * self.overweight)
-        layout, present = packed(sizes)
-        if sizes.ndim == 1:
-            return layout, present
-        codes = np.broadcast_to(layout.codes[:, None], (*shape[:2], layout.codes.shape[-1]))
-        return Layout(codes, layout.count), present[:, None]
+        return for_all_models(*packed(sizes))
 
 
 def _mean_theta(logits: Floats, sd: float) -> Floats:

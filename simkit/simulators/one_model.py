@@ -11,44 +11,83 @@ from simkit.core.layout import Layout
 from simkit.core.outcomes import Outcomes
 from simkit.core.settings import setting
 from simkit.core.targets import Average
-from simkit.core.truth import Draw, Known, Truth
-from simkit.simulators.base import Simulator, packed
+from simkit.core.truth import Draw, Truth
+from simkit.core.units import UNIT_BOUNDS
+from simkit.simulators.base import optional_setting, packed
+from simkit.simulators.cells import Cells, for_all_models
 from simkit.simulators.observed import copy_from_originals
+from simkit.simulators.scales import Grades, Scale
 from simkit.simulators.shapes import beta_around
+from simkit.simulators.synthetic import Synthetic
 
 
 @dataclass(frozen=True)
-class OneModel(Simulator):
+class OneModel(Synthetic):
     """The base of the simulators of one model. A subclass draws the clusters' thetas."""
 
     prompt_icc: float = setting(0.0, "variance of prompt thetas in a cluster, as a share of theta·(1-theta)")
     parts: int = setting(1, "0/1 parts that each generation's score is the mean of, for fractional scores")
+    keep_variances: bool | None = optional_setting("whether parts keeps the variance between generations")
 
     def _check_own_settings(self) -> dict[str, Any]:
         """Check `prompt_icc` and `parts`, and refuse fractional scores with an imperfect judge."""
         parts = check_whole("simulator.parts", self.parts, 1, 10**6)
         if parts > 1 and self.judge_errs:
             raise InputError("the judge passes or fails whole generations: leave out simulator.parts")
-        return {"prompt_icc": check_number("simulator.prompt_icc", self.prompt_icc, 0, 1), "parts": parts}
+        if parts > 1 and self.units not in (None, "pass_fail"):
+            raise InputError("simulator.parts and simulator.units both say what a score is: leave one out")
+        if not isinstance(self.keep_variances, bool | None):
+            raise InputError(f"simulator.keep_variances is {self.keep_variances!r}: give true or false")
+        return {
+            "prompt_icc": check_number("simulator.prompt_icc", self.prompt_icc, 0, 1),
+            "parts": parts,
+            "keep_variances": self.keep_variances or None,
+        }
+
+    @property
+    def _is_plain(self) -> bool:
+        """Whether there is one benchmark, with no crossed factor, whose generations need only be summed."""
+        return not (self.benchmarks or self.crossed_values or self.units or self.keep_variances)
+
+    @property
+    def _scale(self) -> Scale | None:
+        return Grades(UNIT_BOUNDS, self.parts) if self.parts > 1 and not self._is_plain else super()._scale
 
     def _draw_clusters(self, shape: tuple[int, int], rng: np.random.Generator) -> tuple[Floats, Array]:
         """Draw the clusters' thetas, of shape (replications, clusters), and return them with the sizes."""
         raise NotImplementedError
 
-    def _population_truth(self, these_clusters: Known) -> Known:
-        """Return the truth for new_clusters. Without a population, it is the truth for these clusters."""
-        return these_clusters
-
-    def __call__(self, replications: int, rng: np.random.Generator) -> Draw:
-        """Draw a batch of benchmarks, with outcomes of shape (replications, prompts) padded on the right."""
+    def _draw_thetas(
+        self, replications: int, rng: np.random.Generator
+    ) -> tuple[Floats, Floats | None, Layout, Array, Array | None]:
+        """Return the clusters' thetas, the prompts' if they differ, the layout, its mask and originals."""
         thetas, sizes = self._draw_clusters((replications, self._cluster_count), rng)
         layout, present = packed(sizes)
         originals = self._draw_originals(layout, replications, rng)
-        prompt_thetas = None
-        if self.prompt_icc:
-            prompt_thetas = copy_from_originals(
-                beta_around(layout.spread(thetas), self.prompt_icc, rng), originals
-            )
+        own = beta_around(layout.spread(thetas), self.prompt_icc, rng) if self.prompt_icc else None
+        return (
+            thetas,
+            None if own is None else copy_from_originals(own, originals),
+            layout,
+            present,
+            originals,
+        )
+
+    def _draw_prompts(self, replications: int, rng: np.random.Generator) -> Cells:
+        thetas, own, layout, present, originals = self._draw_thetas(replications, rng)
+        fresh = layout.spread(thetas)[:, None]
+        return Cells(
+            fresh if own is None else own[:, None], lambda: fresh, *for_all_models(layout, present), originals
+        )
+
+    def __call__(self, replications: int, rng: np.random.Generator) -> Draw:
+        """Draw a batch of benchmarks, with outcomes of shape (replications, prompts) padded on the right.
+
+        A plain benchmark takes a quicker way, which needs no theta for each prompt.
+        """
+        if not self._is_plain:
+            return super().__call__(replications, rng)
+        thetas, prompt_thetas, layout, present, originals = self._draw_thetas(replications, rng)
         successes = self._draw_generations(thetas, prompt_thetas, layout, rng)
         successes = successes * present if present.ndim else successes
         outcomes = Outcomes.trusted(successes, np.asarray(present * self.generations), layout)
@@ -61,8 +100,11 @@ class OneModel(Simulator):
                 return new_prompts(average)
             return dot(outcomes.weights(average), prompt_thetas)
 
+        def new_clusters(average: Average) -> Floats | float:
+            return new_prompts(average) if (mean := self.population_mean(average)) is None else mean
+
         truth = Truth(
-            self._population_truth(new_prompts),
+            new_clusters,
             new_prompts,
             these_prompts,
             thetas=lambda: layout.spread(thetas) if prompt_thetas is None else prompt_thetas,

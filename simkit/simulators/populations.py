@@ -11,7 +11,6 @@ from simkit.core.arrays import Array, Floats
 from simkit.core.errors import InputError, check_number, check_whole
 from simkit.core.settings import setting
 from simkit.core.targets import Average
-from simkit.core.truth import Known
 from simkit.simulators import shapes
 from simkit.simulators.one_model import OneModel
 
@@ -32,6 +31,8 @@ class Population(OneModel):
             raise InputError(
                 "simulator.sizes fixes every cluster's size: for size_link, give simulator.size_pool"
             )
+        if self.size_link and self.crossed_values is not None:
+            raise InputError("simulator.size_link has no exact truth with a crossed factor: leave it out")
         return super()._check_own_settings() | {
             "mean": check_number("simulator.mean", self.mean, 0, 1, "()"),
             "icc": check_number("simulator.icc", self.icc, 0, 1, "[)"),
@@ -51,18 +52,18 @@ class Population(OneModel):
         """The difficulty at which `theta_at` is discontinuous, or 0 if it is smooth."""
         return 0.0
 
-    def _population_truth(self, these_clusters: Known) -> Known:
-        return self.population_mean
-
     def population_mean(self, average: Average) -> float:
         """Return the true score on new clusters. The micro average weights each cluster by its size."""
         return self._size_weighted_mean if average == "micro" and self._sizes_linked else self.mean
 
+    def _with_means(self, means: Floats) -> dict[str, Any]:
+        return {"mean": float(means[0])}
+
     @property
     def notes(self) -> tuple[str, ...]:
         if self.size_link and not self._size_distribution:
-            return ("simulator.size_link has no effect where simulator.size_spread is 0.",)
-        return ()
+            return *super().notes, "simulator.size_link has no effect where simulator.size_spread is 0."
+        return super().notes
 
     @property
     def _sizes_linked(self) -> bool:

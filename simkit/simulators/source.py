@@ -10,7 +10,7 @@ from simkit.core.arrays import Array, Floats, ratio
 from simkit.core.layout import Layout
 from simkit.core.outcomes import Outcomes
 from simkit.core.targets import Average
-from simkit.simulators.base import packed
+from simkit.simulators.base import packed, side_by_side
 
 
 @dataclass(frozen=True, eq=False)
@@ -193,14 +193,6 @@ class Source:
                 totals, counts = ratio(totals, counts), counts > 0
             scores.append(ratio(totals.sum(axis=-1), counts.sum(axis=-1), np.nan))
         return np.asarray(np.moveaxis(np.mean(scores, axis=0), -1, 0))
-
-
-def side_by_side(blocks: Sequence[Array]) -> Array:
-    """Join arrays along their last axis. The result has leading axes only if some block has them."""
-    if len(blocks) == 1:
-        return blocks[0]
-    leading = np.broadcast_shapes(*(block.shape[:-1] for block in blocks))
-    return np.concatenate([np.broadcast_to(block, (*leading, block.shape[-1])) for block in blocks], axis=-1)
 
 
 def _incidence(suite: Layout, factor: Layout) -> Array:

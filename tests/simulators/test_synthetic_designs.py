@@ -17,7 +17,7 @@ DESIGNS = [
     ("two_point", ONE | CROSSED | {"crossed_shape": "two_point"}),
     ("logit_normal", ONE | SUITE | CROSSED | {"units": "rubric", "crossed_shape": "logit_normal"}),
     ("mixture", ONE | SUITE | CROSSED | {"crossed_shared": False, "units": "penalty", "magnitude": 5}),
-    ("beta", ONE | {"units": "lognormal", "runaway": 0.05, "runaway_factor": 8}),
+    ("beta", ONE | {"units": "lognormal", "score_cv": 0.3, "runaway": 0.2, "runaway_factor": 3}),
     ("beta", ONE | {"parts": 4, "keep_variances": True}),
     ("fixed", {"thetas": [0.1, 0.2, 0.9], "size_spread": 0.6, "prompt_icc": 0.3, "units": "gamma"}),
     ("leaderboard", UNEVEN | SUITE | CROSSED | {"models": 2, "gap": 0.2, "benchmark_by_model": 4}),
@@ -141,7 +141,9 @@ def test_one_replication_keeps_every_field():
     draw = drawn("leaderboard", 3, generations=2, units="gamma", gold_share=0.3, **SUITE, **CROSSED)
     one, present = draw.single(2), draw.outcomes[2].present
     for name in ("gold", "variances", "crossed", "benchmarks", "scores"):
-        np.testing.assert_array_equal(getattr(one.outcomes, name), getattr(draw.outcomes, name)[2][:, present])
+        np.testing.assert_array_equal(
+            getattr(one.outcomes, name), getattr(draw.outcomes, name)[2][:, present]
+        )
     assert one.outcomes.features == {"gold", "crossed", "benchmarks", "unbounded"}
     np.testing.assert_array_equal(one.truth.value("new_prompts"), draw.truth.value("new_prompts")[2])
 

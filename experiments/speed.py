@@ -154,6 +154,27 @@ def against_statsmodels() -> Iterator[Row]:
         yield Row(f"statsmodels' clustered OLS / cr1 on {name}", theirs / ours, 200, 1000, True, detail)
 
 
+def designs() -> Iterator[Row]:
+    """Time robust on each design against robust on 0/1 scores of the same shape, checks included."""
+    rng, prompt = np.random.default_rng(0), np.arange(CLUSTERS * PROMPTS)
+    passes, clusters = batch(2000)().successes.astype(int), prompt // PROMPTS
+    cases: dict[str, dict[str, Any]] = {
+        "5 benchmarks": {"benchmarks": clusters % 5},
+        "a crossed factor of 20": {"crossed": prompt % PROMPTS},
+        "gold labels on a fifth": {"gold": np.where(rng.random(passes.shape) < 0.2, passes, np.nan)},
+        "grades from 1 to 10": {"successes": rng.integers(1, 11, passes.shape), "bounds": (1, 10)},
+        "unbounded scores": {"successes": rng.lognormal(size=passes.shape), "bounds": (0, np.inf)},
+    }
+
+    def robust(successes: Any = passes, **design: Any) -> object:
+        return simkit.interval(simkit.Outcomes(successes, 1, clusters, **design))
+
+    for name, design in cases.items():
+        new, plain = best_times(partial(robust, **design), robust, repeats=25)
+        detail = f"{1e6 * new / len(passes):.1f} against {1e6 * plain / len(passes):.1f} µs a benchmark"
+        yield Row(f"robust with {name} / without", new / plain, 5, detail=detail)
+
+
 def importance_sampling(successes: Any, rng: np.random.Generator) -> Any:
     mean, icc = rng.beta(0.5, 0.5, 10_000), rng.beta(1, 3, 10_000)
     a, b = mean * (1 / icc - 1), (1 - mean) * (1 / icc - 1)
@@ -434,6 +455,7 @@ BENCHMARKS: dict[str, Callable[..., Iterator[Row]]] = {
     "engine": engine_cost,
     "statsmodels": against_statsmodels,
     "hierarchical": against_importance_sampling,
+    "designs": designs,
     "scaling": scaling,
     "memory": memory,
     "keep": keeping,

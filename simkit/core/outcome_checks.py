@@ -144,7 +144,13 @@ def _checked_successes(successes: Array, trials: Array, bounds: Bounds) -> Array
         if 0 <= bits <= 1:
             return successes.astype(bool)
     values = successes.astype(float)
-    if not (bounds == UNIT_BOUNDS and values.min() >= 0 and values.max() <= trials.min()):
+    least, most, fewest = values.min(), values.max(), trials.min()
+    if bounds == UNIT_BOUNDS:
+        within = least >= 0 and most <= fewest
+    else:
+        alike = 0 < fewest == trials.max() and np.isfinite(most - least)
+        within = alike and least >= bounds[0] * fewest and most <= bounds[1] * fewest
+    if not within:
         values[np.isnan(values) & (trials == 0)] = 0
         _check_range(values, trials, bounds)
     return values
@@ -170,13 +176,14 @@ def _check_range(successes: Array, trials: Array, bounds: Bounds) -> None:
 
 def _checked_or_unknown(name: str, values: Array, bounds: Bounds) -> Array:
     """Copy the field `name`, refusing any value that is neither NaN nor a finite number within the bounds."""
-    bad = np.isinf(values) | (values < bounds[0]) | (values > bounds[1])
-    if bad.any():
+    values = values.astype(float)
+    extremes = np.array([pick.reduce(values, axis=None, initial=np.nan) for pick in (np.fmin, np.fmax)])
+    if (bad := np.isinf(extremes) | (extremes < bounds[0]) | (extremes > bounds[1])).any():
         raise InputError(
-            f"{name} holds {values[bad].flat[0]:g}: give a number from {bounds[0]:g} to {bounds[1]:g} "
+            f"{name} holds {extremes[bad][0]:g}: give a number from {bounds[0]:g} to {bounds[1]:g} "
             "for each prompt, or NaN where there is none"
         )
-    return values.astype(float)
+    return values
 
 
 def _is_missing(label: Any) -> bool:

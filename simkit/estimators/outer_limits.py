@@ -20,10 +20,7 @@ _UNSEEN_ICC = 0.15  # the highest icc that unsampled kinds of cluster are assume
 _MISS_EXPONENT = 1.5  # the unsampled share is one that a benchmark misses with chance 1 - level**1.5
 _FADE_CLUSTERS = 60  # the effective number of clusters at which `centre` is halfway to the observed score
 _WEIGHTING_ICC = 0.1  # the icc that is assumed to weight clusters by precision, before it can be estimated
-_JUDGE_ICC = (
-    0.05  # what a judge's errors, which gather in clusters too, add to that where nothing is labelled
-)
-_DISPERSION_POWER = 0.5  # graded scores get _UNSEEN_ICC times this power of their dispersion
+_JUDGE_ICC = 0.05  # added to _UNSEEN_ICC for the unlabelled share, since a judge's errors cluster too
 _CROSSED_ICCS = (0.045, 0.2)  # as _UNSEEN_ICC, for the factor with fewer levels and for the one with more
 
 
@@ -51,6 +48,8 @@ class ScoreStatistics:
     """The effective number of trusted scores."""
     unlabelled: Floats | float = 0.0
     """The share of the weight that only a judge has scored, if there are gold labels."""
+    unseen_independent: Floats | None = None
+    """`centre_independent`, if missed outcomes lie at the bounds, though the rest are graded."""
 
     @classmethod
     def of(cls, evidence: Evidence) -> "ScoreStatistics":
@@ -81,6 +80,7 @@ class ScoreStatistics:
             dispersion,
             observations,
             1 - evidence.corrections[0].share if evidence.corrections else 0.0,
+            limits.stabilised_n(mean, within / kept, observations * kept),
         )
 
     def outer(self, level: float) -> Limits:
@@ -123,8 +123,9 @@ class ScoreStatistics:
 
     def _capped_unsampled_limits(self, level: float) -> Limits:
         """Allow for unsampled kinds of cluster, but go no further than an icc of `_UNSEEN_ICC` would."""
-        icc = (_UNSEEN_ICC + _JUDGE_ICC * self.unlabelled) * self.dispersion**_DISPERSION_POWER
-        n = 1 / ((1 - _UNSEEN_ICC) / self.centre_independent + icc / self.clusters)
+        icc = _UNSEEN_ICC + _JUDGE_ICC * self.unlabelled
+        independent = self.centre_independent if self.unseen_independent is None else self.unseen_independent
+        n = 1 / ((1 - _UNSEEN_ICC) / independent + icc / self.clusters)
         return _within(
             limits.wilson(self.centre, n, limits.z_quantile(level)),
             unsampled_share_bounds(self.centre, self.clusters, level),
@@ -144,7 +145,7 @@ def crossed_limits(evidence: Evidence, level: float) -> Limits:
     n = effective_n(mean, spread.variance, independent)
     observed = limits.wilson(mean, n, limits.t_quantile(level, spread.df))
     fewer, more = (pick(evidence.clusters, evidence.crossed_values) for pick in (np.minimum, np.maximum))
-    added = (_CROSSED_ICCS[0] / fewer + _CROSSED_ICCS[1] / more) * dispersion**_DISPERSION_POWER
+    added = _CROSSED_ICCS[0] / fewer + _CROSSED_ICCS[1] / more
     unseen = _within(
         limits.wilson(mean, 1 / (1 / independent + added), limits.t_quantile(level, fewer - 1)),
         unsampled_share_bounds(mean, fewer, level),

@@ -80,6 +80,9 @@ class Options:
                 continue
             if name and other_name and normal(name) == normal(other_name):
                 raise InputError(f"{flag} and {other} both name {name}: give each a column of its own")
+        for flag in ("--benchmark", "--crossed"):
+            if (name := roles[flag]) and normal(name) in map(normal, self.score):
+                raise InputError(f"{flag} and --score both name {name}: give each a column of its own")
 
 
 def is_none(given: str | None) -> bool:

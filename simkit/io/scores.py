@@ -62,7 +62,7 @@ def _count(text: str, delimiter: str, whole: bool) -> float:
 def _in_own_units(text: str, bounds: Bounds, delimiter: str, decimal_marks: set[str]) -> float:
     """Parse a score that has a range of its own. Words such as "yes" have no place on it.
 
-    In 1,234 or 1.234 the mark is a decimal one if the column's other cells or the range show that it is.
+    In 1,234 or 1.234 the column's other cells, or the range, may show whether the mark is a decimal one.
     Otherwise a file's delimiter says how its numbers are written, or else the number is refused.
     """
     text = (text.removesuffix("%").strip() if bounds == (0, 100) else text).replace("−", "-")
@@ -71,9 +71,9 @@ def _in_own_units(text: str, bounds: Bounds, delimiter: str, decimal_marks: set[
         whole = float(text.replace(mark, ""))
         if mark not in ",." or grouped[2]:
             return whole
-        is_decimal = mark in decimal_marks or (mark == "." and delimiter != ";")
+        is_decimal = mark in decimal_marks or (mark == "." and delimiter != ";" and not decimal_marks)
         if not is_decimal and bounds[0] <= whole <= bounds[1]:
-            if delimiter != ",":
+            if delimiter != "," and not decimal_marks:
                 raise ValueError(
                     "could have a decimal mark or a thousands separator: write it without either"
                 )
@@ -161,7 +161,8 @@ def read_scores(table: TextTable, position: int, scale: float | None, bounds: Bo
         parse = None if bounds == UNIT_BOUNDS else _own_units_parser(column, bounds, table.delimiter)
         values, fault = read_numbers(table, position, parse), f"is not in {bounds[0]:g} to {bounds[1]:g}"
         table.refuse(
-            _outside(values, *bounds), lambda row: f"{name} {column.at(row)} {fault}: correct it, or --range"
+            _outside(values, *bounds),
+            lambda row: f"{name} {column.at(row)} {fault}: correct it, or widen --range",
         )
         return values
     values = read_numbers(table, position)
@@ -200,7 +201,7 @@ def read_counts(table: TextTable, successes: int, trials: int, bounds: Bounds) -
         )
     else:
         low, high = (np.where(n > 0, bound, 0) * n for bound in bounds)
-        fault = f"scores from {bounds[0]:g} to {bounds[1]:g}: correct it, or --range"
+        fault = f"scores from {bounds[0]:g} to {bounds[1]:g}: correct it, or widen --range"
         table.refuse(
             _outside(k, low - _SUM_ROUNDING * abs(low), high + _SUM_ROUNDING * abs(high)),
             lambda i: f"{k_text(i)} is not the sum of {n_text(i)} {fault}",

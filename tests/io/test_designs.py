@@ -315,6 +315,7 @@ def test_gold_in_the_table_of_prompts():
         ("id,score 1,50% 2,40", (0, 100), [50, 40]),
         ('id,score 1,"1,234" 2,40', (0, math.inf), [1234, 40]),
         ('id,score 1,"1,234" 2,"0,5"', (0, math.inf), [1.234, 0.5]),
+        ("id|score 1|1.234 2|0,5", (0, math.inf), [1234, 0.5]),
         ("id;score 1;7,125 2;4", (1, 10), [7.125, 4]),
         ("id;score 1;1.234.567 2;−4", (-math.inf, math.inf), [1234567, -4]),
         ("id,score 1,1.234 2,-4e2", (-math.inf, 2), [1.234, -400]),
@@ -339,6 +340,7 @@ def test_scores_keep_their_units(rows, bounds, expected):
         ("id,score 1,7 2,", {"range": (1, 10), "missing": "zero"}, "--missing worst to score them 1"),
         ("id,score 1,1 2,", {"lower_is_better": True, "missing": "zero"}, "--missing worst to score them 1"),
         ("id,score 1,7 2,", {"range": (0, math.inf), "lower_is_better": True, "missing": "zero"}, "no worst"),
+        ("id,s 1,1", {"score": "s", "benchmark": "s"}, "--benchmark and --score both name s"),
         ("id,score 1,1", {"lower_is_better": "false"}, "True or False"),
     ],
 )

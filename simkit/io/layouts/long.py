@@ -80,7 +80,12 @@ def long_rows(
 
 def _number_prompts(table: TextTable, models: Column | None, options: Options) -> Column:
     """Number each model's rows from 0, where no column names the prompts."""
-    if models and len(models.labels) > 1 and options.id_column is None:
+    if (
+        models
+        and len(models.labels) > 1
+        and options.id_column is None
+        and not table.positions(options.crossed)
+    ):
         raise NoResults(
             f"{table.source} has several models and no prompt_id among "
             f"{listed(filter(None, table.names))}: name it with --id-column, or give none to pair the "

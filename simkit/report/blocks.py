@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -52,6 +52,13 @@ class Table:
     """What a named table is of, if the heading above it does not say."""
     spanned: bool = False
     """Whether the first line of a header is shared by neighbouring columns."""
+    below: Sequence[Sequence[str]] = ()
+    """If given, a lesser second line for each cell of `rows`, such as its limits. Such a table is a grid of
+    like columns: where it is too wide, it goes on in further parts, each with the columns of text."""
+    bold: Collection[tuple[int, int]] = ()
+    """The row and column of each cell that stands out. A pipe has no bold, so its text needs a mark too."""
+    legend: str | None = None
+    """What the cells and their marks mean. It follows the table in every format."""
 
     @classmethod
     def of(
@@ -64,6 +71,33 @@ class Table:
         """Make a table from its columns, by header. The first column and those named in `words` hold text."""
         places = [place for place, header in enumerate(columns) if place == 0 or header in words]
         return cls(list(columns), list(zip(*columns.values(), strict=True)), places, folded, name)
+
+    def column_width(self, place: int) -> int:
+        """Count the characters in the longest line of a column, its header included."""
+        cells = [row[place] for row in (*self.rows, *self.below)]
+        return max(map(len, [*self.header[place].split("\n"), *cells]))
+
+    def parts(self, fits: Callable[["Table"], bool]) -> list["Table"]:
+        """Split a grid's columns of numbers evenly into the fewest tables that fit. Others stay whole."""
+        numbers = [place for place in range(len(self.header)) if place not in self.words]
+        parts = [self]
+        for most in range(len(numbers) - 1, 0, -1):
+            if not self.below or all(map(fits, parts)):
+                break
+            parts = [self._with_columns(numbers[part]) for part in even_parts(len(numbers), most)]
+        return parts
+
+    def _with_columns(self, numbers: list[int]) -> "Table":
+        """Keep the columns of text, and the columns of numbers at these positions."""
+        kept = sorted([*self.words, *numbers])
+        return replace(
+            self,
+            header=[self.header[place] for place in kept],
+            rows=[[row[place] for place in kept] for row in self.rows],
+            below=[[row[place] for place in kept] for row in self.below],
+            words=[kept.index(place) for place in self.words],
+            bold={(row, kept.index(place)) for row, place in self.bold if place in kept},
+        )
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import itertools
 import re
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import replace
 
 from simkit.core.errors import InputError
@@ -10,6 +11,8 @@ from simkit.core.formatting import printable
 from simkit.report.blocks import Table
 
 _LONGEST_LINE = 50  # characters of a cell in LaTeX, beyond which it wraps; a judgement
+# Digits in \footnotesize are 4.25 pt wide, and an article's line is 345 pt. Most letters and signs are narrower.
+_GRID_LETTERS, _GRID_GAP = 86, 1.5  # characters: in a line, and between two columns of a grid
 _GREEK = {
     letter: rf"$\{name.capitalize() if letter.isupper() else name}$"
     for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
@@ -35,6 +38,7 @@ _LATEX = str.maketrans(
         "×": r"$\times$",
         "≤": r"$\leq$",
         "≥": r"$\geq$",
+        "†": r"\dag{}",
         "∞": r"$\infty$",
         **_GREEK,
     }
@@ -51,13 +55,10 @@ def latex(table: Table, caption: str | None = None, label: str | None = None) ->
     if label is not None and not (caption and re.fullmatch(r"[A-Za-z0-9:._/-]+", str(label))):
         raise InputError(f"label is {label!r}: give a caption too, and a key such as 'tab:coverage'")
     table = _with_errors_in_brackets(table)
-    rows = [
-        [_latex_text(cell if at in table.words else _MINUS.sub("−", cell)) for at, cell in enumerate(row)]
-        for row in table.rows
-    ]
-    alignment = "".join(_latex_column(table, at) for at in range(len(table.header)))
-    lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", *_latex_header(table), r"\midrule"]
-    lines += [*map(_latex_row, rows), r"\bottomrule", r"\end{tabular}"]
+    lines = _latex_grid(table) if table.below else _tabular(table)
+    if table.legend:
+        legend = rf"{{\footnotesize\raggedright\noindent {_latex_text(table.legend)}\par}}"
+        lines += [r"\par\smallskip", legend]
     if caption:
         opening = [r"\begin{table}", r"\centering", rf"\caption{{{_latex_text(caption)}}}"]
         lines = [*opening, *([rf"\label{{{label}}}"] if label else []), *lines, r"\end{table}"]
@@ -69,12 +70,13 @@ def markdown(table: Table, caption: str | None = None) -> str:
     table = _with_errors_in_brackets(table)
     header = [title.replace("\n", ": " if table.spanned else " ") for title in table.header]
     columns = []
-    for at, cells in enumerate(zip(header, *table.rows, strict=True)):
-        texts = [_markdown_text(cell) for cell in cells]
+    for at, heading in enumerate(header):
+        texts = [_markdown_text(heading), *(_markdown_cell(table, row, at) for row in range(len(table.rows)))]
         width, is_words = max(4, *map(len, texts)), at in table.words
         title, *body = (text.ljust(width) if is_words else text.rjust(width) for text in texts)
         columns.append([title, ":".ljust(width, "-") if is_words else ":".rjust(width, "-"), *body])
     lines = [f"| {' | '.join(row)} |" for row in zip(*columns, strict=True)]
+    lines += ["", _markdown_text(table.legend)] if table.legend else []
     return "\n".join([*([f"Table: {_markdown_text(caption)}", ""] if caption else []), *lines]) + "\n"
 
 
@@ -88,6 +90,39 @@ def _with_errors_in_brackets(table: Table) -> Table:
 
     rows = [bracketed(list(row), r"(\1)") for row in table.rows]
     return replace(table, header=bracketed(list(table.header), "(MCSE)"), rows=rows)
+
+
+def _tabular(table: Table) -> list[str]:
+    """Write the lines of a booktabs `tabular`."""
+
+    def escaped(row: Sequence[str]) -> list[str]:
+        return [
+            _latex_text(cell if at in table.words else _MINUS.sub("−", cell)) for at, cell in enumerate(row)
+        ]
+
+    body = []
+    for index, row in enumerate(map(escaped, table.rows)):
+        cells = [rf"\textbf{{{cell}}}" if (index, at) in table.bold else cell for at, cell in enumerate(row)]
+        body.append(_latex_row(cells))
+        if table.below:
+            lesser = [cell and rf"{{\scriptsize {cell}}}" for cell in escaped(table.below[index])]
+            body[-1] += "[-2pt]"
+            body.append(_latex_row(lesser) + "[1pt]")
+    alignment = "".join(_latex_column(table, at) for at in range(len(table.header)))
+    opening = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", *_latex_header(table), r"\midrule"]
+    return [*opening, *body, r"\bottomrule", r"\end{tabular}"]
+
+
+def _latex_grid(table: Table) -> list[str]:
+    """Set a grid in small type, as one `tabular` below another if it is wider than an article's line."""
+
+    def fits(part: Table) -> bool:
+        return sum(part.column_width(at) + _GRID_GAP for at in range(len(part.header))) <= _GRID_LETTERS
+
+    lines = [r"\begingroup\footnotesize\setlength{\tabcolsep}{3pt}"]
+    for index, part in enumerate(table.parts(fits)):
+        lines += [r"\par\medskip\noindent" if index else r"\noindent", *_tabular(part)]
+    return [*lines, r"\endgroup"]
 
 
 def _latex_column(table: Table, at: int) -> str:
@@ -121,6 +156,15 @@ def _latex_row(cells: list[str]) -> str:
 
 def _latex_text(text: str) -> str:
     return _LIGATURE.sub(r"\1{}", printable(text).translate(_LATEX))
+
+
+def _markdown_cell(table: Table, row: int, at: int) -> str:
+    """Write a cell, with any second line after it in brackets, since Markdown has one line for a row."""
+    text = _markdown_text(table.rows[row][at])
+    if (row, at) in table.bold:
+        text = f"**{text}**"
+    lesser = table.below[row][at] if table.below else ""
+    return f"{text} ({_markdown_text(lesser)})" if lesser else text
 
 
 def _markdown_text(text: str) -> str:

@@ -37,6 +37,9 @@ def show(blocks: Iterable[Block], *, wrap: bool = False) -> None:
             console.print()
         if isinstance(block, Table):
             _print_table(console if wrap or console.is_terminal else Console(width=_PIPE_WIDTH), block)
+            if block.legend:
+                console.print()
+                console.print(RichText(printable(block.legend)))
         elif isinstance(block, Heading):
             console.print(RichText(printable(block.text), "bold underline"))
         elif isinstance(block, Code):
@@ -47,6 +50,17 @@ def show(blocks: Iterable[Block], *, wrap: bool = False) -> None:
 
 def _print_table(console: Console, block: Table) -> None:
     """Print a table, wrapping sentences and shortening names to fit. Numbers are never cut."""
+    has_cut_names = False
+    for index, part in enumerate(block.parts(lambda part: _grid_width(part) <= console.width)):
+        if index:
+            console.print()
+        has_cut_names |= _print_part(console, part)
+    if has_cut_names:
+        console.print(RichText("Names with … are cut to fit. A wider window or a pipe shows them whole."))
+
+
+def _print_part(console: Console, block: Table) -> bool:
+    """Print a table's columns side by side, and tell whether any name had to be shortened."""
     columns = [[printable(row[place]) for row in block.rows] for place in range(len(block.header))]
     prose = [place for place in block.words if _is_prose(columns[place])]
     fitted = _shorten_names(block, columns, prose, console.width)
@@ -54,11 +68,20 @@ def _print_table(console: Console, block: Table) -> None:
     for place, title in enumerate(block.header):
         justify: JustifyMethod = "left" if place in block.words else "right"
         table.add_column(RichText(title), justify=justify, overflow="fold", no_wrap=place not in prose)
-    for row in zip(*fitted, strict=True):
-        table.add_row(*map(RichText, row))
+    for at, row in enumerate(zip(*fitted, strict=True)):
+        styles = ["bold" if (at, place) in block.bold else "" for place in range(len(row))]
+        table.add_row(*map(RichText, row, styles))
+        if block.below:
+            table.add_row(*(RichText(printable(cell), "dim") for cell in block.below[at]))
     Console(width=max(console.width, _min_table_width(block, fitted, prose))).print(table)
-    if fitted != columns:
-        console.print(RichText("Names with … are cut to fit. A wider window or a pipe shows them whole."))
+    return fitted != columns
+
+
+def _grid_width(block: Table) -> int:
+    """Count the characters that a grid needs if its names are shortened as far as they may be."""
+    widths = list(map(block.column_width, range(len(block.header))))
+    saved = sum(max(widths[place] - _MIN_NAME_WIDTH, 0) for place in block.words)
+    return sum(widths) - saved + _COLUMN_GAP * (len(widths) - 1)
 
 
 def _is_prose(cells: list[str]) -> bool:
@@ -69,8 +92,8 @@ def _is_prose(cells: list[str]) -> bool:
 def _min_table_width(block: Table, columns: list[list[str]], prose: list[int]) -> int:
     """Count the characters that the table needs if its `prose` columns wrap as far as they may."""
     widths = (
-        max(map(cell_len, [*title.split("\n"), *cells]))
-        for title, cells in zip(block.header, columns, strict=True)
+        max(map(cell_len, [*title.split("\n"), *cells, *(row[place] for row in block.below)]))
+        for place, (title, cells) in enumerate(zip(block.header, columns, strict=True))
     )
     return sum(
         min(width, _MIN_PROSE_WIDTH) if place in prose else width for place, width in enumerate(widths)

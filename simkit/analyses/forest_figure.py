@@ -1,5 +1,6 @@
 """The forest plot, which the reports of estimate and cluster share."""
 
+from collections.abc import Collection
 from typing import Any
 
 import pandas as pd
@@ -12,18 +13,28 @@ from simkit.report.blocks import Picture, even_parts
 
 _INTERVALS_PER_FIGURE = 130  # a judgement of what fits a page
 _CAPTION = (
-    "Each model's estimate and interval, highest observed score first. "
+    "Each model's estimate and interval, {} score first. "
     "Two models whose intervals overlap may still differ, since they share their prompts."
 )
 
 
-def forest_picture(scores: pd.DataFrame, title: str, beside: str, digits: int) -> Picture:
+def forest_picture(
+    scores: pd.DataFrame,
+    title: str,
+    beside: str,
+    digits: int,
+    lower_is_better: bool = False,
+    features: Collection[str] = (),
+) -> Picture:
     """Show the forest plot, over several pages on one scale if the leaderboard is long.
 
-    The arguments are those of `plot_forest`. A dagger marks each model that has fewer `prompts` than others.
+    `scores`, `beside` and `digits` are as for `plot_forest`, and `features` are those of the outcomes.
+    A dagger marks each model that has fewer `prompts`, or `cells`, than others.
     """
     names, models = short_names(scores["model"]), scores["model"].unique()
-    incomplete = set(scores["model"][scores["prompts"] < scores["prompts"].max()])
+    size = "cells" if "cells" in scores else "prompts"
+    incomplete = set(scores["model"][scores[size] < scores[size].max()])
+    axis = "average score over the benchmarks" if "benchmarks" in features else "score"
     names |= {model: f"{names[model]} †" for model in incomplete}
     looks, xlim = series_looks(scores), score_range(scores)
 
@@ -34,9 +45,14 @@ def forest_picture(scores: pd.DataFrame, title: str, beside: str, digits: int) -
             panel = plot_forest(
                 rows, names=labels, beside=beside, digits=digits, xlim=xlim, ax=canvas.axes[0]
             )
-            if incomplete.intersection(shown):
-                panel.set_xlabel("score († on fewer prompts than other models)")
+            has_dagger = incomplete.intersection(shown)
+            panel.set_xlabel(f"{axis} († on fewer {size} than other models)" if has_dagger else axis)
             canvas.legend(looks)
             return canvas.figure
 
-    return Picture("forest", _CAPTION, draw, even_parts(len(models), _INTERVALS_PER_FIGURE / len(looks)))
+    first = (
+        f"{'lowest' if lower_is_better else 'highest'} {'corrected' if 'gold' in features else 'observed'}"
+    )
+    return Picture(
+        "forest", _CAPTION.format(first), draw, even_parts(len(models), _INTERVALS_PER_FIGURE / len(looks))
+    )

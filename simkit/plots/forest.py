@@ -10,7 +10,8 @@ from simkit.plots import style
 
 # These are all judgements of what reads well.
 _ROW_FILL = 0.75  # the share of a row's height over which its intervals are spread
-_MARGIN, _MIN_MARGIN = 0.04, 0.002  # beside the outermost limits: a share of their range, and in score
+_MARGIN = 0.04  # beside the outermost limits, as a share of their range
+_MIN_MARGIN = 0.002  # as a share of the largest value, so that it suits any units
 _MAX_MODELS_FOR_ONE_SCALE = 25  # with more, the scale is repeated at the top
 
 
@@ -27,7 +28,8 @@ def plot_forest(
 
     `scores` has the columns model, method, estimate, low and high, and a row for every model and series.
     A series is a method, unless there is a column `series`. `names` label the models' rows. The column
-    named by `beside` is written at the right, to `digits` decimal places.
+    named by `beside` is written at the right, to `digits` decimal places. If there is a column `among_best`,
+    the markers of the rows where it is False are hollow. An infinite limit runs to the edge.
     """
     ax = style.new_axes() if ax is None else ax
     xlim = xlim or score_range(scores)
@@ -36,8 +38,13 @@ def plot_forest(
     for index, (series, look) in enumerate(looks.items()):
         rows, colour = scores[scores.get("series", scores["method"]) == series], look["color"]
         y = places + (index - (len(looks) - 1) / 2) * _ROW_FILL / len(looks)
-        ax.hlines(y, rows["low"], rows["high"], color=colour, linewidth=1.2)
+        ends = rows["low"].replace(-np.inf, xlim[0]), rows["high"].replace(np.inf, xlim[1])
+        ax.hlines(y, *ends, color=colour, linewidth=1.2)
         ax.plot(rows["estimate"], y, color=colour, marker=look["marker"], linestyle="none", label=series)
+        if "among_best" in rows:
+            beaten = rows["among_best"].isin([False]).to_numpy()
+            hollow = {"color": colour, "marker": look["marker"], "markerfacecolor": "white"}
+            ax.plot(rows["estimate"][beaten], y[beaten], linestyle="none", **hollow)
         missing = rows["low"].isna()
         for x, height in zip(rows["estimate"][missing].fillna(xlim[0]), y[missing], strict=True):
             ax.text(x, height, "  no interval", color=colour, size=6.5, va="center")
@@ -64,6 +71,7 @@ def series_looks(scores: pd.DataFrame) -> dict[str, style.Look]:
 def score_range(scores: pd.DataFrame) -> tuple[float, float]:
     """Find the range that holds every estimate and interval, with a margin."""
     values = scores[["estimate", "low", "high"]].to_numpy().ravel()
-    low, high = (np.nanmin(values), np.nanmax(values)) if np.isfinite(values).any() else (0, 1)
-    margin = max(_MARGIN * (high - low), _MIN_MARGIN)
+    values = values[np.isfinite(values)]
+    low, high = (values.min(), values.max()) if values.size else (0, 1)
+    margin = max(_MARGIN * (high - low), _MIN_MARGIN * (max(-low, high) or 1))
     return low - margin, high + margin

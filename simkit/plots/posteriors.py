@@ -15,6 +15,7 @@ _PEAK_HEIGHT = 0.8  # in rows
 _MIN_VISIBLE = 1e-3  # of the peak; less likely counts are left out, so that they do not stretch the axis
 _BINS, _MIN_SPAN = 40, 1e-4  # of a theta's histogram
 _MIN_THETA_AXIS = 0.01  # on a shorter axis the ticks would have too many digits to read
+_THETA_LABELS = {"mean": "mean theta", "minimum": "lowest theta", "maximum": "highest theta"}
 
 
 def plot_count_posteriors(summary: pd.DataFrame, counts: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
@@ -40,7 +41,7 @@ def plot_count_posteriors(summary: pd.DataFrame, counts: pd.DataFrame, *, ax: Ax
 def plot_theta_posteriors(
     summary: pd.DataFrame, quantiles: pd.DataFrame, quantity: str, *, ax: Axes | None = None
 ) -> Axes:
-    """Draw each model's posterior of its "mean" or "minimum" theta, as `quantity` says.
+    """Draw each model's posterior of its "mean", "minimum" or "maximum" theta, as `quantity` says.
 
     `summary` has the columns model, quantity, low and high, for the models to draw. `quantiles` has the
     column model, and one named after the quantity with its quantiles at evenly spaced probabilities.
@@ -53,9 +54,11 @@ def plot_theta_posteriors(
         cumulative = np.interp(edges, values, np.arange(len(values)), right=len(values))
         cumulative[0] = 0  # quantiles tied at the lowest value, as at a theta of 0, go in the first bin
         _draw_ridge(ax, place, edges, np.diff(cumulative), [row["low"], row["high"]])
-    _label_axes(ax, summary, "mean theta" if quantity == "mean" else "lowest theta", whole_numbers=False)
+    _label_axes(ax, summary, _THETA_LABELS[quantity], whole_numbers=False)
     if quantity == "minimum" and ax.get_xlim()[1] < _MIN_THETA_AXIS:
         ax.set_xlim(-0.05 * _MIN_THETA_AXIS, 1.05 * _MIN_THETA_AXIS)
+    if quantity == "maximum" and ax.get_xlim()[0] > 1 - _MIN_THETA_AXIS:
+        ax.set_xlim(1 - 1.05 * _MIN_THETA_AXIS, 1 + 0.05 * _MIN_THETA_AXIS)
     return ax
 
 

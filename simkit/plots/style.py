@@ -183,7 +183,7 @@ def given_axes(ax: Any, count: int, which: str = "", advice: str = "") -> list[A
 
 @dataclass(frozen=True)
 class Canvas:
-    """A row of panels to draw on: those of a new figure, or the user's."""
+    """The panels to draw on: those of a new figure, or the user's."""
 
     figure: Figure
     axes: list[Axes]
@@ -211,9 +211,12 @@ def _clear_of_rows(ax: Axes) -> dict[str, Any]:
 
 @contextmanager
 def canvas(
-    ax: Any, height: float, title: str | None = None, panels: int = 1, **layout: Any
+    ax: Any, height: float, title: str | None = None, panels: int = 1, lines: int = 1, **layout: Any
 ) -> Iterator[Canvas]:
-    """Yield the user's `ax`, or else a new figure's panels. `layout` is for matplotlib's `subplots`."""
+    """Yield the user's `ax`, or else a new figure's panels, in so many `lines`.
+
+    `layout` is for matplotlib's `subplots`.
+    """
     if ax is not None:
         given = given_axes(ax, panels)
         for each in given:
@@ -223,7 +226,10 @@ def canvas(
             yield Canvas(figure_of(given[0]), given, is_new=False)
         return
     with drawing(height, title) as figure:
-        yield Canvas(figure, list(figure.subplots(1, panels, squeeze=False, **layout)[0]), is_new=True)
+        axes = list(figure.subplots(lines, -(-panels // lines), squeeze=False, **layout).flat)
+        for spare in axes[panels:]:
+            spare.remove()
+        yield Canvas(figure, axes[:panels], is_new=True)
 
 
 def add_title(figure: Figure, title: str) -> None:

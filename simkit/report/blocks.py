@@ -1,6 +1,7 @@
 """What a report is made of. The terminal, the HTML page and a notebook render these same blocks."""
 
 import math
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -86,6 +87,16 @@ class Table:
                 break
             parts = [self._with_columns(numbers[part]) for part in even_parts(len(numbers), most)]
         return parts
+
+    def with_broken_headers(self) -> "Table":
+        """Break each header over two lines, as evenly as its spaces and punctuation allow."""
+
+        def broken(title: str) -> str:
+            ends = (match.end() for match in re.finditer(r"[ _/:-](?=.)", title))
+            at = min(ends, key=lambda end: max(end, len(title) - end), default=0)
+            return f"{title[:at].rstrip()}\n{title[at:]}" if at else title
+
+        return replace(self, header=list(map(broken, self.header)))
 
     def _with_columns(self, numbers: list[int]) -> "Table":
         """Keep the columns of text, and the columns of numbers at these positions."""

@@ -11,8 +11,8 @@ from simkit.core.formatting import printable
 from simkit.report.blocks import Table
 
 _LONGEST_LINE = 50  # characters of a cell in LaTeX, beyond which it wraps; a judgement
-# Digits in \footnotesize are 4.25 pt wide, and an article's line is 345 pt. Most letters and signs are narrower.
-_GRID_LETTERS, _GRID_GAP = 86, 1.5  # characters: in a line, and between two columns of a grid
+# An article's line is 345 pt, and in a grid's small type a character was measured at about 4.35 pt.
+_GRID_LETTERS, _GRID_GAP = 79, 1.2  # characters: in a line, and between two columns of a grid
 _GREEK = {
     letter: rf"$\{name.capitalize() if letter.isupper() else name}$"
     for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
@@ -104,7 +104,7 @@ def _tabular(table: Table) -> list[str]:
     for index, row in enumerate(map(escaped, table.rows)):
         cells = [rf"\textbf{{{cell}}}" if (index, at) in table.bold else cell for at, cell in enumerate(row)]
         body.append(_latex_row(cells))
-        if table.below:
+        if table.below and any(table.below[index]):
             lesser = [cell and rf"{{\scriptsize {cell}}}" for cell in escaped(table.below[index])]
             body[-1] += "[-2pt]"
             body.append(_latex_row(lesser) + "[1pt]")
@@ -119,8 +119,8 @@ def _latex_grid(table: Table) -> list[str]:
     def fits(part: Table) -> bool:
         return sum(part.column_width(at) + _GRID_GAP for at in range(len(part.header))) <= _GRID_LETTERS
 
-    lines = [r"\begingroup\footnotesize\setlength{\tabcolsep}{3pt}"]
-    for index, part in enumerate(table.parts(fits)):
+    lines = [r"\begingroup\footnotesize\setlength{\tabcolsep}{2.5pt}"]
+    for index, part in enumerate((table if fits(table) else table.with_broken_headers()).parts(fits)):
         lines += [r"\par\medskip\noindent" if index else r"\noindent", *_tabular(part)]
     return [*lines, r"\endgroup"]
 

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -28,10 +29,16 @@ def csv_text(table: pd.DataFrame) -> str:
 
 
 def json_text(tables: Mapping[str, pd.DataFrame]) -> str:
-    """Format tables as one JSON object: each is a list of records, with null for a missing value."""
+    """Format tables as one JSON object: each is a list of records, with null for a missing value.
+
+    JSON has no infinity, so an infinite value is the text "inf" or "-inf".
+    """
+
+    def value(cell: Any) -> Any:
+        return None if pd.isna(cell) else str(cell) if cell in (-math.inf, math.inf) else cell
 
     def records(table: pd.DataFrame) -> list[dict[Any, Any]]:
-        return [{k: None if pd.isna(v) else v for k, v in row.items()} for row in table.to_dict("records")]
+        return [{name: value(cell) for name, cell in row.items()} for row in table.to_dict("records")]
 
     cells = sum(table.size for table in tables.values())
     check_memory(

@@ -51,7 +51,11 @@ def show(blocks: Iterable[Block], *, wrap: bool = False) -> None:
 def _print_table(console: Console, block: Table) -> None:
     """Print a table, wrapping sentences and shortening names to fit. Numbers are never cut."""
     has_cut_names = False
-    for index, part in enumerate(block.parts(lambda part: _grid_width(part) <= console.width)):
+    if block.below and _grid_width(block, _PIPE_WIDTH) > console.width:
+        block = block.with_broken_headers()
+    for index, part in enumerate(
+        block.parts(lambda part: _grid_width(part, _MIN_NAME_WIDTH) <= console.width)
+    ):
         if index:
             console.print()
         has_cut_names |= _print_part(console, part)
@@ -71,16 +75,16 @@ def _print_part(console: Console, block: Table) -> bool:
     for at, row in enumerate(zip(*fitted, strict=True)):
         styles = ["bold" if (at, place) in block.bold else "" for place in range(len(row))]
         table.add_row(*map(RichText, row, styles))
-        if block.below:
+        if block.below and any(block.below[at]):
             table.add_row(*(RichText(printable(cell), "dim") for cell in block.below[at]))
     Console(width=max(console.width, _min_table_width(block, fitted, prose))).print(table)
     return fitted != columns
 
 
-def _grid_width(block: Table) -> int:
-    """Count the characters that a grid needs if its names are shortened as far as they may be."""
+def _grid_width(block: Table, name_width: int) -> int:
+    """Count the characters that a grid needs if its names are shortened to `name_width`."""
     widths = list(map(block.column_width, range(len(block.header))))
-    saved = sum(max(widths[place] - _MIN_NAME_WIDTH, 0) for place in block.words)
+    saved = sum(max(widths[place] - name_width, 0) for place in block.words)
     return sum(widths) - saved + _COLUMN_GAP * (len(widths) - 1)
 
 

@@ -1,7 +1,7 @@
 """Intervals for each model on a leaderboard."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,24 +9,30 @@ import pandas as pd
 
 from simkit.allocation.rules import check_threshold
 from simkit.analyses.estimate import generations
+from simkit.analyses.estimate.components import components_table
+from simkit.analyses.estimate.design import design_columns
+from simkit.analyses.estimate.judge import judge_notes, judge_table
+from simkit.analyses.estimate.marks import marked
+from simkit.analyses.phrases import lacking_benchmarks
 from simkit.analyses.result import Result
-from simkit.core.arrays import Seed, ratio
+from simkit.core.arrays import Seed
 from simkit.core.errors import InputError, counted, listed
 from simkit.core.interval import Interval
 from simkit.core.leaderboard import Leaderboard, check_board
 from simkit.core.outcomes import Outcomes
 from simkit.core.sparse_outcomes import SHARE_IDS
 from simkit.core.targets import TARGETS, Average, Target, check_question, serves
+from simkit.core.units import Units
 from simkit.engine.methods import Methods, labelled_methods
-from simkit.estimators.base import Method, served
+from simkit.estimators.base import Method, capabilities, served
 from simkit.estimators.bayes.beta import BetaBinomial, BetaPooled
 from simkit.estimators.bayes.theta_prior import ThetaPrior, check_prior
-from simkit.estimators.classical.clustered import cr2_variance
-from simkit.estimators.classical.independent import clt_variance
 from simkit.estimators.registry import interval
+from simkit.estimators.robust import Robust
 from simkit.ranking.ranks import best_first
 
-_ZERO_VARIANCE = 1e-18  # a variance below this is rounding error: every prompt has the same score
+_NO_LABELS = "no prompt{} has a gold label, so the judge cannot be corrected: label a random sample"
+_NO_AVERAGE = "it would pool the benchmarks, which is not the suite's average: use robust for that"
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +44,8 @@ class Estimates(Result):
     Attributes
     ----------
     scores : DataFrame
-        A row for each model and method, highest observed score first.
+        A row for each model and method, best first. With benchmarks it is the suite's average, and with
+        gold labels the corrected score.
     targets : DataFrame
         The interval of `robust` for each model, under each of the three targets.
     notes : tuple of str
@@ -49,11 +56,21 @@ class Estimates(Result):
         The posterior of the number of prompts whose theta is above the threshold: its summary, and the
         probability of each count. These and the next three are None without a threshold.
     posteriors, quantiles : DataFrame or None
-        The posteriors of the mean theta and the lowest: their intervals, and their quantiles.
+        The posteriors of the mean theta and the worst: their intervals, and their quantiles.
     prompts : DataFrame or None
         The posterior of each prompt's theta, least reliable first.
     passes : DataFrame or None
         pass@k and pass^k. None without a threshold or `pass_k`.
+    benchmarks : DataFrame or None
+        For a suite, a row for each model, benchmark and method.
+    components : DataFrame or None
+        With a crossed factor, how much of the variance comes from each source.
+    judge : DataFrame or None
+        With gold labels, the judge's own score, its errors, and what it adds to the labels.
+    features : frozenset of str
+        Which of "crossed", "benchmarks", "gold" and "unbounded" the results had.
+    units
+        The scores' `bounds`, and whether `lower_is_better`.
 
     Examples
     --------
@@ -77,6 +94,11 @@ class Estimates(Result):
     quantiles: pd.DataFrame | None = None
     prompts: pd.DataFrame | None = None
     passes: pd.DataFrame | None = None
+    benchmarks: pd.DataFrame | None = None
+    components: pd.DataFrame | None = None
+    judge: pd.DataFrame | None = None
+    features: frozenset[str] = frozenset()
+    units: Units = field(default_factory=Units)
 
 
 def estimate(
@@ -96,7 +118,8 @@ def estimate(
     Parameters
     ----------
     board : Leaderboard
-        The results, as `read` returns them.
+        The results, as `read` returns them. Its benchmarks, crossed factor, gold labels, range and
+        direction are all used.
     method : str, estimator, list or mapping, default "robust"
         A method's name or an estimator, a list of them, or a mapping from labels to them.
     target : {"new_clusters", "new_prompts", "these_prompts"}, default "new_clusters"
@@ -108,7 +131,8 @@ def estimate(
         The level of each interval.
     threshold : float, optional
         Adds the posterior of the number of prompts whose theta (true chance of success) is above this;
-        those of the mean theta, the lowest and each prompt's; and pass@k and pass^k. Scores must be 0 or 1.
+        those of the mean theta, the worst and each prompt's; and pass@k and pass^k. Scores must be 0 or 1,
+        without gold labels.
     prior : (float, float) or "learned", optional
         The Beta prior on each theta. Those posteriors use "learned" by default. A Beta method that was
         given no prior of its own takes this one too.
@@ -135,6 +159,14 @@ def estimate(
       method  estimate   low  high
     0    clt      0.55  0.45  0.65
     1    cr2      0.55  0.33  0.77
+
+    In a suite, each benchmark counts the same whatever its size.
+
+    >>> rows = [(b, f"{b}{p}", int(p < 15)) for b, size in [("code", 20), ("law", 60)] for p in range(size)]
+    >>> table = pd.DataFrame(rows, columns=["suite", "prompt_id", "score"])
+    >>> result = simkit.estimate(simkit.read(table, benchmark="suite"))
+    >>> result.benchmarks["estimate"].tolist(), result.scores["estimate"].tolist()
+    ([0.75, 0.25], [0.5])
     """
     check_board(board)
     prior = None if prior is None else check_prior(prior)
@@ -142,35 +174,108 @@ def estimate(
     methods = _with_prior(labelled_methods(method), prior, threshold is not None)
     ks = None if pass_k is None else generations.check_ks(pass_k)
     asked = check_question(target, average, confidence_level)
-    order = best_first(board.outcomes.mean(average))
-    generation_tables = {}
+    order, features = _best_first(board, asked), board.outcomes.features
+    tables: dict[str, Any] = {}
     if threshold is not None or ks:
-        counts = board.outcomes.result_counts(axis=1)
-        scored = [int(index) for index in order if counts[index]]
-        if not scored:
-            raise InputError("no prompt has a result yet: run some first")
-        board.check_whole_successes(scored)
-        if threshold is not None:
-            generation_tables = generations.threshold_tables(
-                board, scored, threshold, prior or "learned", confidence_level
-            )
-        generation_tables["passes"] = generations.passes_table(board, scored, ks, asked)
-    scores, targets = [], []
+        tables = generations.generation_tables(board, order, threshold, prior or "learned", ks, asked)
+    scores, benchmarks = [], []
     for index in order:
-        model, data = board.models[index], board.outcomes[index].without_absent()
-        design = _design_columns(data, average) | {"missing": board.missing[index]}
-        for label, estimator in methods.items():
-            result = interval(data, estimator, rng=rng, **asked)
-            more = {"built_for": served(estimator, target)}
-            scores.append(interval_row(model, label, result, asked, design | more))
-        for each in TARGETS:
-            other = check_question(each, average, confidence_level)
-            targets.append(interval_row(model, "robust", interval(data, **other), other, {}))
-    table = pd.DataFrame(scores)
+        own_scores, own_benchmarks = _model_rows(board, index, methods, asked, rng)
+        scores += own_scores
+        benchmarks += own_benchmarks
+    targets = [row for index in order for row in _target_rows(board, index, asked)]
+    table, by_target = pd.DataFrame(scores), pd.DataFrame(targets).drop(columns=["df", "warning"])
     notes = [*board.notes, *_comparability_notes(board, average), *method_notes(table)]
-    notes += generations.generation_notes(board, generation_tables)
-    by_target = pd.DataFrame(targets).drop(columns=["df", "warning"])
-    return Estimates(table, by_target, tuple(notes), board.clusters is not None, **generation_tables)
+    notes += generations.generation_notes(board, tables)
+    if "benchmarks" in features:
+        table, average_notes = marked(table, board, asked)
+        tables["benchmarks"], benchmark_notes = marked(pd.DataFrame(benchmarks), board, asked)
+        notes += [
+            *_benchmark_notes(tables["benchmarks"], table),
+            *dict.fromkeys(average_notes + benchmark_notes),
+        ]
+    if "crossed" in features:
+        tables["components"] = components_table(board, order, average)
+    if "gold" in features:
+        tables["judge"] = judge_table(board, order, by_target[by_target["target"] == target], asked)
+        notes += judge_notes(tables["judge"])
+    labelled = board.clusters is not None
+    return Estimates(table, by_target, tuple(notes), labelled, features=features, units=board.units, **tables)
+
+
+def _best_first(board: Leaderboard, asked: dict[str, Any]) -> list[int]:
+    """Order the models by their observed scores, or with gold labels by their corrected ones."""
+    if "gold" in board.outcomes.features:
+        models = (board.outcomes[index].without_absent() for index in range(len(board.models)))
+        scores = np.array(
+            [_model_interval(data, Robust(), board.benchmarks, asked).estimate for data in models]
+        )
+    else:
+        scores = board.outcomes.mean(asked["average"])
+    return [int(index) for index in best_first(board.units.sign * scores)]
+
+
+def _model_rows(
+    board: Leaderboard, index: int, methods: dict[str, Method], asked: dict[str, Any], rng: Seed
+) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    """Compute one model's rows of the tables scores and benchmarks."""
+    model, data = board.models[index], board.outcomes[index].without_absent()
+
+    def rows(data: Outcomes, names: Sequence[str] | None, more: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        design = design_columns(data, asked["average"]) | more
+        for label, estimator in methods.items():
+            result = _model_interval(data, estimator, names, asked, rng)
+            columns = design | {"built_for": served(estimator, asked["target"])}
+            if usable := data.features & {"crossed", "gold"}:
+                columns["ignores"] = ", ".join(sorted(usable - capabilities(estimator).uses)) or None
+            yield interval_row(model, label, result, asked, columns)
+
+    benchmarks = [
+        {"model": model, "benchmark": name} | row
+        for name, part in zip(board.benchmarks or (), data.by_benchmark, strict=False)
+        for row in rows(part, None, {})
+    ]
+    return list(rows(data, board.benchmarks, {"missing": board.missing[index]})), benchmarks
+
+
+def _target_rows(board: Leaderboard, index: int, asked: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Compute one model's rows of the table targets."""
+    data = board.outcomes[index].without_absent()
+    for target in TARGETS:
+        other = asked | {"target": target}
+        result = _model_interval(data, Robust(), board.benchmarks, other)
+        yield interval_row(board.models[index], "robust", result, other, {})
+
+
+def _model_interval(
+    data: Outcomes, method: Method, benchmarks: Sequence[str] | None, asked: dict[str, Any], rng: Seed = 0
+) -> Interval:
+    """Compute one model's interval, unless its number would not be the one that was asked for.
+
+    `benchmarks` are the names of the suite's, if `data` is one.
+    """
+    uses, parts = capabilities(method).uses, data.by_benchmark
+    if reason := _why_no_score(data, benchmarks, needs_gold="gold" in uses and "gold" in data.features):
+        return Interval(np.nan, np.nan, np.nan, reason=reason)
+    if len(parts) > 1 and "benchmarks" not in uses:
+        mean = np.mean([interval(part, method, rng=rng, **asked).estimate for part in parts])
+        return Interval(mean, np.nan, np.nan, reason=_NO_AVERAGE)
+    return interval(data if len(parts) > 1 else parts[0], method, rng=rng, **asked)
+
+
+def _why_no_score(data: Outcomes, benchmarks: Sequence[str] | None, needs_gold: bool) -> str | None:
+    """Name what a model lacks for a suite's average or for a corrected score, if it has any result at all."""
+    if not data.summary.prompts:
+        return None
+    parts = dict(zip(benchmarks or (), data.by_benchmark, strict=False))
+    if lacking := [name for name, part in parts.items() if not part.summary.prompts]:
+        return lacking_benchmarks(lacking)
+    if not needs_gold:
+        return None
+    if np.isnan(np.asarray(data.gold)).all():
+        return _NO_LABELS.format("")
+    unlabelled = [name for name, part in parts.items() if np.isnan(np.asarray(part.gold)).all()]
+    return _NO_LABELS.format(f" in {listed(unlabelled, 5)}") if unlabelled else None
 
 
 def _with_prior(
@@ -206,23 +311,6 @@ def interval_row(
     }
 
 
-def _design_columns(data: Outcomes, average: Average) -> dict[str, Any]:
-    """Describe one model's data: its observed score, its sizes and its design effect.
-
-    The design effect is cr2's variance over clt's: how many prompts do the work of one independent one.
-    """
-    scores = data.weighted(average)
-    independent = clt_variance(scores)
-    effect = ratio(cr2_variance(scores), np.where(independent > _ZERO_VARIANCE, independent, 0), np.nan)
-    return {
-        "score": float(scores.mean),
-        "prompts": int(data.summary.prompts),
-        "clusters": int(data.summary.clusters),
-        "generations": int(data.trials.sum()),
-        "design_effect": float(effect),
-    }
-
-
 def _comparability_notes(board: Leaderboard, average: Average) -> Iterator[str]:
     """Note if the models were not scored on the same prompts, or if a macro average has no clusters."""
     counts = board.outcomes.result_counts(axis=1)
@@ -233,7 +321,7 @@ def _comparability_notes(board: Leaderboard, average: Average) -> Iterator[str]:
     if incomplete:
         yield (
             f"Results are incomplete for {counted(len(incomplete), 'model')} "
-            f"({listed(incomplete, 3)}; of {total:,} prompts). "
+            f"({listed(incomplete, 3)}; of {total:,} {'cells' if board.crossed else 'prompts'}). "
             "Each is scored on the prompts that it has, so the scores are not strictly comparable."
         )
     if np.count_nonzero(counts) > 1 and counts.sum() == total:
@@ -249,11 +337,21 @@ def method_notes(scores: pd.DataFrame) -> Iterator[str]:
             yield f"{opening.format(method, listed(rows['model'], 3))}: {text}."
 
 
+def _benchmark_notes(benchmarks: pd.DataFrame, scores: pd.DataFrame) -> Iterator[str]:
+    """Note the reasons and warnings of single benchmarks, but for those that the average has too."""
+    cells = benchmarks[benchmarks["prompts"] > 0]
+    new_warnings = cells["warning"].where(~cells["warning"].isin(scores["warning"]))
+    return method_notes(
+        cells.assign(model=cells["model"] + " in " + cells["benchmark"], warning=new_warnings)
+    )
+
+
 def off_target(estimates: Estimates) -> Sequence[tuple[str, str]]:
     """List the methods that were built for another target than the one asked, as (method, its target)."""
     rows = estimates.scores.drop_duplicates("method")
+    has_groups = estimates.labelled or "crossed" in estimates.features
     return [
         (method, own)
         for method, own, asked in zip(rows["method"], rows["built_for"], rows["target"], strict=True)
-        if not serves(own, asked, estimates.labelled)
+        if not serves(own, asked, has_groups)
     ]

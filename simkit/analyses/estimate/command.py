@@ -8,6 +8,8 @@ COMMAND = AnalysisCommand(
         "simkit estimate results.csv    # columns: model,prompt_id,cluster,score",
         "simkit estimate results.csv --method clt,robust --cluster subject --out report",
         "simkit estimate refusals.csv --threshold 0.95",
+        "simkit estimate suite.csv --benchmark task --crossed template --gold human",
+        "simkit estimate usage.csv --score tokens --range 0,inf --lower-is-better",
     ),
     flags=[
         Flag("--method M,...", "default robust; `simkit list methods` shows them all", action="append"),
@@ -19,6 +21,6 @@ COMMAND = AnalysisCommand(
         ),
     ],
     title="Scores and their intervals",
-    figures=r"(forest|posteriors)(-\d+)?",
+    figures=r"(forest|posteriors|benchmarks|components|judge)(-\d+)?",
     prepare=build_methods,
 )

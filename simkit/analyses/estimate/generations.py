@@ -1,11 +1,13 @@
 """How each model behaves across repeated generations: posteriors over its prompts' thetas, and pass@k."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from simkit.analyses.phrases import lacking_benchmarks
 from simkit.analyses.result import model_notes, stacked_by_model
 from simkit.core.arrays import Array, Floats, dot
 from simkit.core.errors import InputError, check_whole, counted, listed
@@ -101,7 +103,44 @@ def _is_uneven(trials: Array) -> bool:
     return bool(trials.max() > 1 and trials.max() > _UNEVEN_RATIO * np.quantile(trials[trials > 0], 0.25))
 
 
-def threshold_tables(
+def generation_tables(
+    board: Leaderboard,
+    order: Sequence[int],
+    threshold: float | None,
+    prior: ThetaPrior,
+    ks: list[int] | None,
+    asked: dict[str, Any],
+) -> dict[str, pd.DataFrame]:
+    """Build the tables of any threshold and of pass@k, or refuse results that allow neither."""
+    flag = "--pass-k" if threshold is None else "--threshold"
+    if "gold" in board.outcomes.features:
+        raise InputError(
+            f"{flag} needs each generation's result, which a prompt's gold label cannot correct: leave out "
+            f"{flag}, or leave out --gold to take the judge to be right"
+        )
+    if not board.units.is_proportion:
+        low, high = board.units.bounds
+        raise InputError(
+            f"{flag} needs each generation to pass or fail, and these scores run from {low:g} to {high:g}: "
+            "turn them into 0 and 1, and leave out --range"
+        )
+    counts = board.outcomes.result_counts(axis=1)
+    scored = [index for index in order if counts[index]]
+    if not scored:
+        raise InputError("no prompt has a result yet: run some first")
+    board.check_whole_successes(scored)
+    tables = {}
+    if threshold is not None:
+        tables = _threshold_tables(board, scored, threshold, prior, asked["confidence_level"])
+    return tables | {"passes": _passes_table(board, scored, ks, asked)}
+
+
+def worst_theta(lower_is_better: bool) -> tuple[str, str]:
+    """Give the worst theta's name in the tables, and its adjective."""
+    return ("maximum", "highest") if lower_is_better else ("minimum", "lowest")
+
+
+def _threshold_tables(
     board: Leaderboard, order: Sequence[int], threshold: float, prior: ThetaPrior, level: float
 ) -> dict[str, pd.DataFrame]:
     """Build the tables that a threshold adds to `Estimates`, for the models at the positions in `order`.
@@ -126,17 +165,21 @@ def _model_threshold_tables(
     data, named = whole.without_absent(), {"prior": prior_text(prior)}
     asked = {"target": "these_prompts", "average": "micro", "confidence_level": level}
     thetas = theta_posterior(data, prior)
-    coarse, any_shape = _coarse_posterior(data, thetas, prior), AnyShape(thetas, threshold)
+    coarse_prior, any_shape = _coarse_prior(thetas, prior), AnyShape(thetas, threshold)
+    coarse = theta_posterior(data, coarse_prior, evaluations=_EVALUATIONS_FOR_QUANTILES)
     count, pmf = count_summary(thetas, threshold, level)
     count |= dict(zip(("any_shape_low", "any_shape_high"), any_shape.count_limits(level), strict=True))
     count |= {"observed": int((data.scores > threshold + _ROUNDING).sum()), "prompts": data.shape[0]}
     p_value = any_shape.misfit_p_value()
     warning = _count_warning(p_value, prior)
     checks = {"fit_p_value": p_value, "warning": warning}
-    # The lowest theta gets the count's warning without its advice, as it has no limits for any shape.
-    minimum_warning = _UNEVEN_WARNING if _is_uneven(data.trials) else warning and warning.partition(":")[0]
-    posteriors, quantiles = _mean_and_minimum(thetas, coarse, level)
-    warnings = {"warning": [_mean_warning(data, thetas, p_value), minimum_warning]}
+    # The worst theta gets the count's warning without its advice, as it has no limits for any shape.
+    worst_warning = _UNEVEN_WARNING if _is_uneven(data.trials) else warning and warning.partition(":")[0]
+    worst = (
+        partial(_maximum_quantiles, data, coarse_prior) if board.lower_is_better else coarse.minimum_quantiles
+    )
+    posteriors, quantiles = _mean_and_worst(thetas, worst, worst_theta(board.lower_is_better)[0], level)
+    warnings = {"warning": [_mean_warning(data, thetas, p_value), worst_warning]}
     kept = np.flatnonzero(pmf > _MIN_LISTED_PROBABILITY)
     prompts = {
         "prompt_id": np.array(board.prompt_ids, dtype=object)[whole.present],
@@ -152,25 +195,37 @@ def _model_threshold_tables(
         "threshold_counts": pd.DataFrame({"count": kept, "probability": pmf[kept]}),
         "posteriors": pd.DataFrame(named | posteriors | asked | warnings),
         "quantiles": pd.DataFrame(quantiles),
-        "prompts": pd.DataFrame(prompts).sort_values(["mean", "prompt_id"]),
+        "prompts": pd.DataFrame(prompts).sort_values(
+            ["mean", "prompt_id"], ascending=[not board.lower_is_better, True]
+        ),
     }
 
 
-def _coarse_posterior(data: Outcomes, thetas: Thetas, prior: ThetaPrior) -> Thetas:
-    """Refit the posterior with fewer Betas, for the quantiles of single thetas and of the lowest."""
+def _coarse_prior(thetas: Thetas, prior: ThetaPrior) -> ThetaPrior:
+    """Choose the prior for the quantiles of single thetas and of the worst: with many results, one Beta."""
     if thetas.learned and thetas.results.layout.count > _MAX_DISTINCT_FOR_MIXTURE:
         a, b = thetas.prior.central()
-        prior = float(a[0]), float(b[0])
-    return theta_posterior(data, prior, evaluations=_EVALUATIONS_FOR_QUANTILES)
+        return float(a[0]), float(b[0])
+    return prior
 
 
-def _mean_and_minimum(thetas: Thetas, coarse: Thetas, level: float) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Summarise the mean theta and the lowest, as columns of the tables posteriors and quantiles."""
+def _maximum_quantiles(data: Outcomes, prior: ThetaPrior, chances: Floats) -> Floats:
+    """Compute posterior quantiles of the highest theta, which is 1 less the lowest chance of scoring 0."""
+    zeros = data.replace(successes=data.trials - data.successes)
+    mirrored: ThetaPrior = "learned" if prior == "learned" else (prior[1], prior[0])
+    posterior = theta_posterior(zeros, mirrored, evaluations=_EVALUATIONS_FOR_QUANTILES)
+    return 1 - posterior.minimum_quantiles(1 - chances)
+
+
+def _mean_and_worst(
+    thetas: Thetas, worst_quantiles: Callable[[Floats], Floats], name: str, level: float
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Summarise the mean theta and the worst, by its `name`, as columns of posteriors and quantiles."""
     mean, chances = thetas.mean(), np.r_[0.5, (1 - level) / 2, (1 + level) / 2, _QUANTILE_LEVELS]
-    means, lowest = np.r_[mean.mean, mean.quantile(chances[1:])], coarse.minimum_quantiles(chances)
-    limits = {name: [means[at], lowest[at]] for at, name in enumerate(("estimate", "low", "high"))}
-    quantiles = {"probability": _QUANTILE_LEVELS, "mean": means[3:], "minimum": lowest[3:]}
-    return {"quantity": ["mean", "minimum"], **limits}, quantiles
+    means, worst = np.r_[mean.mean, mean.quantile(chances[1:])], worst_quantiles(chances)
+    limits = {column: [means[at], worst[at]] for at, column in enumerate(("estimate", "low", "high"))}
+    quantiles = {"probability": _QUANTILE_LEVELS, "mean": means[3:], name: worst[3:]}
+    return {"quantity": ["mean", name], **limits}, quantiles
 
 
 def check_ks(ks: Any) -> list[int]:
@@ -180,7 +235,7 @@ def check_ks(ks: Any) -> list[int]:
     return sorted({check_whole("a k of pass_k", k, 1) for k in np.ravel(ks).tolist()})
 
 
-def passes_table(
+def _passes_table(
     board: Leaderboard, order: Sequence[int], ks: list[int] | None, asked: dict[str, Any]
 ) -> pd.DataFrame:
     """Estimate pass@k and pass^k with `robust` intervals, for the models at the positions in `order`.
@@ -192,6 +247,8 @@ def passes_table(
     for index in order:
         data = board.outcomes[index].without_absent()
         fewest = int(data.trials.min())
+        parts = zip(board.benchmarks or (), data.by_benchmark, strict=False)
+        lacking = [name for name, part in parts if not part.summary.prompts]
         for k in ks or sorted({k for k in (*_DEFAULT_KS, fewest) if k <= fewest}):
             for measure in PASSES:
                 row = {"model": board.models[index], "measure": measure, "k": k}
@@ -201,7 +258,7 @@ def passes_table(
                 else:
                     result = interval(pass_scores(data, measure, k), **asked)
                     values = {name: float(getattr(result, name)) for name in ("estimate", "low", "high")}
-                    reason = result.reason
+                    reason = lacking_benchmarks(lacking) if lacking else result.reason
                 rows.append(row | values | asked | {"reason": reason or None})
     return pd.DataFrame(rows)
 
@@ -211,11 +268,21 @@ def generation_notes(board: Leaderboard, tables: dict[str, pd.DataFrame]) -> Ite
     if "threshold" in tables:
         counts, posteriors = tables["threshold"], tables["posteriors"]
         is_mean = posteriors["quantity"] == "mean"
-        if unrun := len(every_id(board)) - counts["prompts"].max():
-            yield f"Not in the count, for want of any result: {counted(unrun, 'prompt')}."
+        listed_ids = len(board.prompt_ids if board.crossed else every_id(board))
+        if unrun := listed_ids - counts["prompts"].max():
+            unit = "cell" if board.crossed else "prompt"
+            yield f"Not in the count, for want of any result: {counted(unrun, unit)}."
         yield from model_notes("Do not trust the posterior count of", counts)
         yield from model_notes("Do not trust the mean theta of", posteriors[is_mean])
-        yield from model_notes("Do not trust the lowest or single thetas of", posteriors[~is_mean])
+        worst = worst_theta(board.lower_is_better)[1]
+        yield from model_notes(f"Do not trust the {worst} or single thetas of", posteriors[~is_mean])
+        if board.benchmarks:
+            yield "The posteriors pool the benchmarks, so the mean theta is not the suite's average."
+        if board.crossed:
+            yield (
+                "The threshold's posteriors count each cell, which is a prompt under one crossed value, as a "
+                "prompt, and speak only for these crossed values."
+            )
     if "passes" in tables:
         yield from model_notes("Some pass@k and pass^k are missing for", tables["passes"], "reason")
     uneven = [model for index, model in enumerate(board.models) if _is_uneven(board.outcomes[index].trials)]

@@ -1,16 +1,26 @@
 """`simkit estimate` in words and tables, for the terminal and for the report."""
 
-import math
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import pandas as pd
 from scipy import special
 
+from simkit.analyses.estimate import card, component_words, judge_words
 from simkit.analyses.estimate.analysis import Estimates, off_target
-from simkit.analyses.phrases import built_for_note, decimals, intervals, population, with_warning_mark
+from simkit.analyses.estimate.generations import worst_theta
+from simkit.analyses.estimate.shared_words import decimal_places, ignored_sentences, range_text
+from simkit.analyses.phrases import (
+    UNBOUNDED_ASSUMPTION,
+    average_meaning,
+    built_for_note,
+    decimals,
+    intervals,
+    population,
+    with_warning_mark,
+)
 from simkit.core.errors import counted, listed
 from simkit.core.formatting import number, percent
-from simkit.core.targets import MEANINGS
 from simkit.estimators.passes import PASSES
 from simkit.report.blocks import Block, Heading, Table, Text, note_blocks
 
@@ -19,13 +29,12 @@ _NOTABLE_DESIGN_EFFECT = 1.2  # above this, say how much larger the clustered SE
 _HARMLESS_DESIGN_EFFECT = 1.5  # clustering is said to cost little only if an upper limit is below this,
 _MIN_CLUSTERS_TO_REASSURE = 30  # and there are this many clusters
 _FEW_CLUSTERS, _MANY_CLUSTERS = 5, 300  # few may miss a common kind of cluster; many, only one under 1%
+_NOTABLE_SHARE, _NOTABLE_MULTIPLE = 0.05, 5  # of the total, and of an even share, for one unbounded score
 
 # These are judgements of what reads well.
 _PROMPTS_IN_TERMINAL, _PROMPTS_IN_PAGE = 5, 10  # the least reliable, for each model
 _MAX_MODELS_IN_DETAIL = 3  # with more, the terminal leaves the details to the page
 _MAX_UNFOLDED_ROWS = 30
-
-_ZERO_WIDTH = 1e-12  # an interval narrower than this has no width but for rounding error
 
 _CLAIM_FOR_TARGET = {
     "new_clusters": "about the skill in general",
@@ -36,10 +45,15 @@ _CLAIM_FOR_TARGET = {
 
 def summary(estimates: Estimates) -> list[Block]:
     """Write what the terminal shows: the scores, what they mean, and the width under each target."""
+    tables = [] if estimates.benchmarks is None else [card.card(estimates, estimates.benchmarks)]
+    if not tables or estimates.judge is not None:
+        tables.append(_scores_table(estimates))
     return [
         Heading(_title(estimates)),
-        _scores_table(estimates.scores, estimates.labelled),
+        *tables,
         *_interpretation(estimates),
+        *judge_words.section(estimates, page=False),
+        *component_words.section(estimates, page=False),
         *_targets_section(estimates),
         *_generation_sections(estimates, page=False),
     ]
@@ -47,79 +61,130 @@ def summary(estimates: Estimates) -> list[Block]:
 
 def page(estimates: Estimates) -> list[Block]:
     """Write the HTML report, which adds the notes and figures."""
+    from simkit.analyses.estimate.figures import benchmark_picture
     from simkit.analyses.forest_figure import forest_picture
 
-    names = {method: f"{method} (built for {target})" for method, target in off_target(estimates)}
-    series = estimates.scores["method"].replace(names)
-    beside = ("design_effect", 1) if estimates.labelled else ("prompts", 0)
+    title, scores = _title(estimates), _with_series(estimates, estimates.scores)
+    beside = ("design_effect", 1) if _has_groups(estimates) else ("prompts", 0)
+    suite: list[Block] = []
+    if estimates.benchmarks is not None:
+        columns = card.with_average(_with_series(estimates, estimates.benchmarks), scores)
+        suite = [card.card(estimates, estimates.benchmarks), benchmark_picture(columns, title)]
     return [
-        Heading(_title(estimates)),
+        Heading(title),
+        *suite[:1],
         *_interpretation(estimates),
         *note_blocks(estimates.notes),
-        forest_picture(estimates.scores.assign(series=series), _title(estimates), *beside),
-        _scores_table(estimates.scores, estimates.labelled),
+        *suite[1:],
+        forest_picture(scores, title, *beside, estimates.units.lower_is_better, estimates.features),
+        _scores_table(estimates),
+        *judge_words.section(estimates, page=True),
+        *component_words.section(estimates, page=True),
         *_targets_section(estimates),
         *_generation_sections(estimates, page=True),
     ]
 
 
 def _title(estimates: Estimates) -> str:
+    """State the question that the intervals answer."""
     first = estimates.scores.iloc[0]
-    return f"{percent(first['confidence_level'])} intervals for {first['target']}, {first['average']} average"
+    title = (
+        f"{percent(first['confidence_level'])} intervals for {first['target']}, {first['average']} average"
+    )
+    if "gold" in estimates.features:
+        title += ", with gold labels"
+    return f"{title} (lower is better)" if estimates.units.lower_is_better else title
 
 
-def _decimal_places(widths: "pd.Series[float]") -> int:
-    """Choose four decimal places, or up to eight if the narrowest interval needs them for two digits."""
-    return max(4, min(8, 1 - math.floor(math.log10(min(widths[widths > _ZERO_WIDTH], default=1)))))
+def _has_groups(estimates: Estimates) -> bool:
+    """Tell whether clusters or a crossed factor group the results, so that there is a design effect."""
+    return estimates.labelled or "crossed" in estimates.features
 
 
-def _scores_table(scores: pd.DataFrame, labelled: bool) -> Table:
+def _with_series(estimates: Estimates, table: pd.DataFrame) -> pd.DataFrame:
+    """Add the name that each row's method has in a figure, which says if it answers another question."""
+    names = {method: f"{method} (built for {target})" for method, target in off_target(estimates)}
+    series = table["method"].replace(names)
+    if "ignores" in table:
+        series = series + table["ignores"].map(", ignoring {}".format, na_action="ignore").fillna("")
+    return table.assign(series=series)
+
+
+def _scores_table(estimates: Estimates) -> Table:
     """Tabulate the intervals, leaving out any column that would say nothing."""
-    digits, several_methods = _decimal_places(scores["width"]), scores["method"].nunique() > 1
+    scores, units = estimates.scores, estimates.units
+    digits, several_methods = decimal_places(scores["width"], units), scores["method"].nunique() > 1
     first = ~scores["model"].duplicated()
     columns = {"model": scores["model"].where(first, "")}
     if several_methods:
         columns["method"] = scores["method"]
     columns |= {name: scores[name].map(lambda v: number(v, digits)) for name in ("estimate", "low", "high")}
-    if scores["se"].notna().any():
-        columns["SE"] = scores["se"].map(lambda value: number(value, digits + 2))
-    if not several_methods and scores["prompts"].nunique() > 1:
-        columns["prompts"] = scores["prompts"].map("{:,}".format)
-    if labelled:
+    if scores["se"].notna().any() and "labels" not in scores:  # the judge's columns need the room
+        columns["SE"] = scores["se"].map(lambda v: number(v, digits + (2 if units.is_proportion else 1)))
+    size = "cells" if "cells" in scores else "prompts"
+    if not several_methods and scores[size].nunique() > 1:
+        columns[size] = scores[size].map("{:,}".format)
+    if "labels" in scores:
+        columns["judge\nalone"] = scores["score"].map(lambda v: number(v, digits)).where(first, "")
+        columns["labels"] = scores["labels"].map("{:,}".format).where(first, "")
+    if _has_groups(estimates):
         columns["design\neffect"] = scores["design_effect"].map(lambda v: number(v, 1)).where(first, "")
-    return Table.of(columns, ["method"], name="scores")
-
-
-def _range_text(values: "pd.Series[float]", form: str) -> str:
-    """Format the least and greatest value as "A to B", or as one number if they look the same."""
-    low, high = format(values.min(), form), format(values.max(), form)
-    return low if low == high else f"{low} to {high}"
+    legend = " ".join(ignored_sentences(scores)) or None
+    return replace(Table.of(columns, ["method"], name="scores"), legend=legend)
 
 
 def cautions(estimates: Estimates) -> list[str]:
-    """Warn of each method that was built for another target. With --json these become notes."""
+    """Warn of methods built for another target, and of unbounded scores. With --json these become notes."""
+    return [*_off_target_sentences(estimates), *_unbounded_sentences(estimates)]
+
+
+def _off_target_sentences(estimates: Estimates) -> list[str]:
+    """Warn of each method that was built for another target."""
     target = estimates.scores["target"].iloc[0]
     return [built_for_note(name, own, "an interval", target) for name, own in off_target(estimates)]
+
+
+def _unbounded_sentences(estimates: Estimates) -> Iterator[str]:
+    """Say what the default assumes of unbounded scores, and name the models whose score one prompt sways."""
+    if "unbounded" not in estimates.features:
+        return
+    yield UNBOUNDED_ASSUMPTION
+    models = estimates.scores.drop_duplicates("model").sort_values("extreme_share", ascending=False)
+    shares, sizes = models["extreme_share"], models["cells" if "cells" in models else "prompts"]
+    swayed = models[(shares >= _NOTABLE_SHARE) & (shares * sizes >= _NOTABLE_MULTIPLE)]
+    if len(swayed):
+        digits = estimates.units.digits
+        figures = (
+            f"{row['extreme_share']:.0%} for {row['model']} ({row['extreme_score']:.{digits}f})"
+            for row in swayed.to_dict("records")
+        )
+        yield f"The tail looks heavy. One extreme score's share of the total is {listed(figures, 3)}."
 
 
 def _interpretation(estimates: Estimates) -> Iterator[Block]:
     """Put the first interval in words. Then say what the others are for, and how the design affects them."""
     scores = estimates.scores
-    first, others = scores.iloc[0], dict(off_target(estimates))
+    first, others = scores.iloc[0], set(dict(off_target(estimates)))
+    if "ignores" in scores:
+        others |= set(scores["method"][scores["ignores"].notna()])
     target, on_target = first["target"], [name for name in scores["method"].unique() if name not in others]
     sentences = []
     if on_target:
-        meant = population(target, estimates.labelled)
+        meant = population(target, estimates.labelled, estimates.features)
         computed = scores[scores["method"].isin(on_target) & scores["low"].notna()]
         if len(computed):
-            sentences.append(_first_interval_in_words(computed, meant))
+            sentences.append(_first_interval_in_words(estimates, computed, meant))
             meant = "that same population"
         if len(computed) != 1:
             sentences.append(f"Every interval of {listed(on_target)} is for the score on {meant}.")
-    sentences += cautions(estimates)
-    sentences.append(f"In the {first['average']} average {MEANINGS[first['average']]}.")
+    sentences += _off_target_sentences(estimates)
+    if estimates.benchmarks is None:  # a card's legend says it
+        meaning = average_meaning(first["average"], estimates.features)
+        sentences.append(f"In the {first['average']} average {meaning}.")
     yield Text(" ".join(sentences), strong=True)
     yield Text(_design_paragraph(estimates))
+    if unbounded := " ".join(_unbounded_sentences(estimates)):
+        yield Text(unbounded)
     if "hierarchical" in on_target:
         yield Text(
             "hierarchical estimates the mean of a Beta fitted to the clusters' rates, not the observed "
@@ -127,61 +192,104 @@ def _interpretation(estimates: Estimates) -> Iterator[Block]:
         )
 
 
-def _first_interval_in_words(computed: pd.DataFrame, meant: str) -> str:
-    """State the first row's observed score, and what its interval says of the population that is `meant`."""
-    row, digits = computed.iloc[0], _decimal_places(computed["width"])
-    score, low, high = (number(row[name], digits) for name in ("score", "low", "high"))
+def _first_interval_in_words(estimates: Estimates, computed: pd.DataFrame, meant: str) -> str:
+    """State the first row's score, and what its interval says of the population that is `meant`."""
+    row, digits = computed.iloc[0], decimal_places(computed["width"], estimates.units)
+    estimate, score, low, high = (number(row[name], digits) for name in ("estimate", "score", "low", "high"))
+    verb, size = (
+        "scores",
+        counted(row["cells"], "cell") if "cells" in row else counted(row["prompts"], "prompt"),
+    )
+    where = f"on its {size}"
+    if estimates.benchmarks is not None:
+        verb, where = "averages", f"over {counted(estimates.benchmarks['benchmark'].nunique(), 'benchmark')}"
+    result = f"{score} {where}"
+    if "labels" in row:
+        result = (
+            f"{estimate} {where}, once {counted(row['labels'], 'gold label')} correct the judge's {score}"
+        )
     return (
-        f"{row['model']} scores {score} on its {counted(row['prompts'], 'prompt')}. On {meant}, expect "
+        f"{row['model']} {verb} {result}. On {meant}, expect "
         f"{low} to {high} (the {percent(row['confidence_level'])} interval of {row['method']})."
     )
 
 
 def _design_paragraph(estimates: Estimates) -> str:
-    """Describe the numbers of prompts and clusters, the design effect, and what few clusters can miss."""
-    models = estimates.scores.drop_duplicates("model")
-    prompts = f"Prompts for each model: {_range_text(models['prompts'], ',')}"
+    """Describe the design's sizes and design effect, and what few clusters or crossed values can miss."""
+    models, is_crossed = estimates.scores.drop_duplicates("model"), "crossed" in estimates.features
+    text = f"Prompts for each model: {range_text(models['prompts'], ',')}"
+    if estimates.labelled and estimates.benchmarks is None:
+        text += f"; clusters: {range_text(models['clusters'], ',')}"
+    if is_crossed:
+        text += (
+            f"; crossed values: {range_text(models['crossed_values'], ',')}"
+            f"; cells (a prompt under one value): {range_text(models['cells'], ',')}"
+        )
+    text += "."
     if not estimates.labelled:
-        return (
-            f"{prompts}. There are no cluster labels, so each prompt is its own cluster. If prompts come in "
+        text += (
+            " There are no cluster labels, so each prompt is its own cluster. If prompts come in "
             "related groups, name them with --cluster: the intervals may then be much wider."
         )
-    text = f"{prompts}; clusters: {_range_text(models['clusters'], ',')}."
-    clusters = int(models["clusters"].median())
+    elif estimates.benchmarks is not None:
+        text += card.cluster_sentence(estimates.benchmarks)
+    if not _has_groups(estimates):
+        return text
+    draws, noun, where = _fewest_draws(estimates)
     if models["design_effect"].notna().any():
         effect = models["design_effect"].median()
-        text += (
-            " The design effect is the variance that clusters give (cr2) over the variance that independent "
-            f"prompts would (clt). It is {'typically ' if len(models) > 1 else ''}{effect:.1f} here"
+        given, cells = (
+            ("clusters and crossed values give", "cells")
+            if is_crossed
+            else ("clusters give (cr2)", "prompts")
         )
-        text += _design_effect_clause(effect, clusters)
-    if 1 < clusters < _MANY_CLUSTERS and models["target"].iloc[0] == "new_clusters":
+        text += (
+            f" The design effect is the variance that {given} over the variance that independent "
+            f"{cells} would (clt). It is {'typically ' if len(models) > 1 else ''}{effect:.1f} here"
+        )
+        text += _design_effect_clause(effect, draws, noun)
+    if 1 < draws < _MANY_CLUSTERS and models["target"].iloc[0] == "new_clusters":
         # The rule of three: G draws miss a kind whose share is 3/G about 5% of the time.
-        kind = f"a kind of cluster that makes up less than about {3 / clusters:.0%} of the population"
-        if clusters <= _FEW_CLUSTERS:
-            kind = "even a common kind of cluster"
-        text += f" With {clusters} clusters, {kind} may well be absent, and no interval can see it."
+        kind = f"a kind of {noun} that makes up less than about {3 / draws:.0%} of the population"
+        if draws <= _FEW_CLUSTERS:
+            kind = f"even a common kind of {noun}"
+        text += f" With {draws} {noun}s{where}, {kind} may well be absent, and no interval can see it."
     return text
 
 
-def _design_effect_clause(effect: float, clusters: int) -> str:
-    """Finish a sentence on what the design effect means for the SE.
+def _fewest_draws(estimates: Estimates) -> tuple[int, str, str]:
+    """Find the drawn factor with the fewest levels for a typical model: their number, its noun, and where."""
+    places = {"": estimates.scores.drop_duplicates("model")}
+    if estimates.benchmarks is not None:
+        places = {f" in {name}": rows for name, rows in estimates.benchmarks.groupby("benchmark", sort=False)}
+    nouns = {"clusters": "cluster" if estimates.labelled else "prompt", "crossed_values": "crossed value"}
+    return min(
+        (int(rows[column].median()), noun, where)
+        for where, rows in places.items()
+        for column, noun in nouns.items()
+        if column in rows
+    )
 
-    A small effect reassures only if its rough 95% upper limit, from a chi-squared on clusters - 1 degrees
+
+def _design_effect_clause(effect: float, draws: int, noun: str) -> str:
+    """Finish a sentence on what the design effect means for the SE, given the `draws` of the scarcest factor.
+
+    A small effect reassures only if its rough 95% upper limit, from a chi-squared on draws - 1 degrees
     of freedom, is small too.
     """
     if effect > _NOTABLE_DESIGN_EFFECT:
         return f", so the clustered SE is {effect**0.5:.1f} times the usual one."
-    if clusters >= _MIN_CLUSTERS_TO_REASSURE:
-        upper_limit = effect * (clusters - 1) / special.chdtri(clusters - 1, 0.95)
+    if draws >= _MIN_CLUSTERS_TO_REASSURE:
+        upper_limit = effect * (draws - 1) / special.chdtri(draws - 1, 0.95)
         if upper_limit < _HARMLESS_DESIGN_EFFECT:
             return ", so clustering costs little."
-    return ", but with so few clusters the true one may be much larger."
+    return f", but with so few {noun}s the true one may be much larger."
 
 
 def _targets_section(estimates: Estimates) -> Iterator[Block]:
     """Tabulate the width of `robust` under each target, with the claim that each supports."""
-    asked, digits = estimates.scores["target"].iloc[0], _decimal_places(estimates.targets["width"])
+    scores, crossed = estimates.scores, estimates.features & {"crossed"}
+    asked, digits = scores["target"].iloc[0], decimal_places(estimates.targets["width"], estimates.units)
     rows = []
     for target, own in estimates.targets.groupby("target", sort=False):
         widths = own["width"].dropna()
@@ -189,17 +297,22 @@ def _targets_section(estimates: Estimates) -> Iterator[Block]:
         name = f"{target}{' (asked)' if target == asked else ''}"
         rows.append([name, width, _CLAIM_FOR_TARGET[str(target)]])
     width_header = "median width" if estimates.scores["model"].nunique() > 1 else "width"
-    meanings = " ".join(f"{target} speaks for {MEANINGS[target]}." for target in _CLAIM_FOR_TARGET)
-    if not estimates.labelled:
+    labelled = estimates.labelled or not crossed
+    meanings = " ".join(
+        f"{each} speaks for {population(each, labelled, crossed)}." for each in _CLAIM_FOR_TARGET
+    )
+    if not _has_groups(estimates):
         meanings += " Without cluster labels the first two are the same."
+    if "gold" in estimates.features:
+        meanings += " Under each, the prompts to label are drawn again."
     yield Heading("How wide under each target")
     yield Table(
         ["--target", f"{width_header}\nof robust", "choose it for a claim"], rows, (0, 2), name="targets"
     )
     yield Text(meanings)
-    if (estimates.scores["generations"] == estimates.scores["prompts"]).all():
+    if (scores["generations"] == scores["cells" if crossed else "prompts"]).all():
         yield Text(
-            "One generation for each prompt cannot show how generations vary, "
+            f"One generation for each {'cell' if crossed else 'prompt'} cannot show how generations vary, "
             "so the width for these_prompts is an upper bound."
         )
 
@@ -207,23 +320,24 @@ def _targets_section(estimates: Estimates) -> Iterator[Block]:
 def _generation_sections(estimates: Estimates, page: bool) -> Iterator[Block]:
     """Write the sections on the threshold and on pass@k, for the page or else for the terminal."""
     many_models = estimates.scores["model"].nunique() > _MAX_MODELS_IN_DETAIL
+    worst = worst_theta(estimates.units.lower_is_better)
     if estimates.threshold is not None and estimates.posteriors is not None and estimates.prompts is not None:
-        yield from _threshold_section(estimates.threshold, estimates.posteriors)
+        yield from _threshold_section(estimates.threshold, estimates.posteriors, worst)
         if page:
             from simkit.analyses.estimate.figures import posterior_picture
 
-            yield posterior_picture(estimates.tables())
+            yield posterior_picture(estimates.tables(), worst[0])
         if page or not many_models:
             limit = _PROMPTS_IN_PAGE if page else _PROMPTS_IN_TERMINAL
-            yield from _least_reliable_section(estimates.prompts, limit, many_models)
+            yield from _least_reliable_section(estimates.prompts, limit, many_models, worst[1])
     if estimates.passes is not None:
-        yield from _passes_section(estimates.passes, estimates.labelled, many_models and not page)
+        yield from _passes_section(estimates, estimates.passes, many_models and not page)
         if many_models and not page:
             yield Text("Each k, the posteriors and the least reliable prompts are in the report of --out.")
 
 
-def _threshold_section(counts: pd.DataFrame, posteriors: pd.DataFrame) -> list[Block]:
-    """Tabulate and explain each model's count above the threshold, mean theta and lowest theta."""
+def _threshold_section(counts: pd.DataFrame, posteriors: pd.DataFrame, worst: tuple[str, str]) -> list[Block]:
+    """Tabulate and explain each model's count above the threshold, its mean theta and its `worst_theta`."""
     first, level = counts.iloc[0], percent(counts["confidence_level"].iloc[0])
     columns = {
         "model": map(with_warning_mark, counts["model"], counts["warning"]),
@@ -241,10 +355,12 @@ def _threshold_section(counts: pd.DataFrame, posteriors: pd.DataFrame) -> list[B
         "generations cannot settle: the posterior count rests on the prior's shape. The limits for any "
         "shape assume nothing of how the thetas are spread, so quote those in a safety case."
     )
+    if worst[0] == "maximum":
+        text += " Lower is better: a success is the outcome to avoid, so this counts the unreliable prompts."
     if counts["warning"].notna().any() or posteriors["warning"].notna().any():
         text += " Do not trust a posterior marked !; a note says why."
     thetas: dict[str, Iterable[str]] = {"model": counts["model"]}
-    headers = {"mean": f"mean theta\n[{level} interval]", "minimum": "lowest theta\n(median)"}
+    headers = {"mean": f"mean theta\n[{level} interval]", worst[0]: f"{worst[1]} theta\n(median)"}
     for quantity, header in headers.items():
         rows = posteriors[posteriors["quantity"] == quantity]
         thetas[header] = map(with_warning_mark, intervals(rows), rows["warning"])
@@ -253,8 +369,8 @@ def _threshold_section(counts: pd.DataFrame, posteriors: pd.DataFrame) -> list[B
     return [heading, table, Text(text, strong=True), Table.of(thetas, name="posteriors")]
 
 
-def _least_reliable_section(prompts: pd.DataFrame, limit: int, folded: bool) -> list[Block]:
-    """Tabulate up to `limit` prompts of each model: those with the lowest posterior mean."""
+def _least_reliable_section(prompts: pd.DataFrame, limit: int, folded: bool, worst: str) -> list[Block]:
+    """Tabulate up to `limit` prompts of each model: those with the `worst` (lowest or highest) mean."""
     shown = prompts.groupby("model", sort=False).head(limit)
     columns = {
         **({"model": shown["model"]} if prompts["model"].nunique() > 1 else {}),
@@ -263,11 +379,11 @@ def _least_reliable_section(prompts: pd.DataFrame, limit: int, folded: bool) -> 
         "theta": intervals(shown, "mean"),
         "chance that it is\nabove the threshold": decimals(shown["probability_above"]),
     }
-    title = f"The {limit} of each model with the lowest theta" if folded else None
+    title = f"The {limit} of each model with the {worst} theta" if folded else None
     return [Heading("The least reliable prompts"), Table.of(columns, ["prompt"], title, name="prompts")]
 
 
-def _passes_section(passes: pd.DataFrame, labelled: bool, largest_only: bool) -> list[Block]:
+def _passes_section(estimates: Estimates, passes: pd.DataFrame, largest_only: bool) -> list[Block]:
     """Tabulate pass@k and pass^k, for every k or only for each model's largest."""
     first = passes.iloc[0]
     if largest_only:
@@ -275,7 +391,12 @@ def _passes_section(passes: pd.DataFrame, labelled: bool, largest_only: bool) ->
     groups = passes.groupby(["model", "k"], sort=False)
     rows = [[str(model), str(k), *intervals(own)] for (model, k), own in groups]
     text = " ".join(f"{name} is the chance that {meaning}." for name, meaning in PASSES.items())
-    text += f" The intervals are robust's, for {population(first['target'], labelled)}."
+    meant = population(first["target"], estimates.labelled, estimates.features)
+    text += f" The intervals are robust's, for {meant}."
+    if "crossed" in estimates.features:
+        text += " The k generations are under one crossed value."
+    if estimates.units.lower_is_better:
+        text += " A success is a score of 1, which is the outcome to avoid."
     level = percent(first["confidence_level"])
     title = f"pass@k and pass^k, with {level} intervals for {first['target']}, {first['average']}"
     folded = "Every model and k" if len(rows) > _MAX_UNFOLDED_ROWS else None

@@ -1,0 +1,140 @@
+"""Where the variance of a crossed design comes from, and so what to buy more of, in words and tables."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import pandas as pd
+
+from simkit.analyses.estimate.analysis import Estimates
+from simkit.analyses.estimate.components import JOINER, pooled_shares
+from simkit.core.errors import listed
+from simkit.report.blocks import Block, Heading, Table, Text
+
+_TITLE = "Where the variance comes from, for new_clusters"
+_SOURCES = ("clusters", "crossed", "interaction", "prompts", "prompts_by_crossed", "generations")
+_HALVED_BY_DOUBLING = {
+    "clusters": set(_SOURCES) - {"crossed"},
+    "crossed values": {"crossed", "interaction", "prompts_by_crossed", "generations"},
+    "prompts in each cluster": {"prompts", "prompts_by_crossed", "generations"},
+    "generations": {"generations"},
+}
+"""For each thing that can be bought, the sources whose part of the variance twice as many would halve."""
+_AS_GOOD = 0.9  # a judgement: a saving of this share of the largest is advised with it
+
+
+def section(estimates: Estimates, page: bool) -> Iterator[Block]:
+    """Write the shares over all models and the advice. The page adds each model's shares and a figure."""
+    if estimates.components is None:
+        return
+    components = estimates.components
+    in_suite, several_models = "benchmark" in components, components["model"].nunique() > 1
+    parts = {"": components}
+    if in_suite:
+        parts = {str(name): rows for name, rows in components.groupby("benchmark", sort=False)}
+    titles = _source_titles(components["source"], estimates.labelled)
+    pooled = {name: pooled_shares(rows) for name, rows in parts.items()}
+    yield Heading(_TITLE)
+    if all(shares.empty for shares in pooled.values()):
+        yield Text(
+            "That cannot be told: it needs scores that vary, on 2 or more clusters and crossed values."
+        )
+        return
+    subject = "all" if several_models else components["model"].iloc[0]
+    first = {"benchmark": list(parts)} if in_suite else {"model": [subject]}
+    shares = pd.DataFrame(list(pooled.values())).reindex(columns=list(titles)).rename(columns=titles)
+    legend = _legend(estimates, several_models)
+    yield replace(Table.of(first | _percent_columns(shares), name="components"), legend=legend)
+    yield Text(_advice(pooled, estimates.labelled), strong=True)
+    if page:
+        from simkit.analyses.estimate.figures import components_picture
+
+        models = pd.Index(components["model"].unique(), name="model")
+        by_model = {name: _by_model(rows, models, titles) for name, rows in parts.items()}
+        yield components_picture({name: own.reset_index() for name, own in by_model.items()}, _TITLE)
+        if several_models:
+            each = pd.concat(by_model)
+            names = {"model": each.index.get_level_values(1)}
+            if in_suite:
+                names = {"benchmark": each.index.get_level_values(0)} | names
+            columns = {name: list(values) for name, values in names.items()} | _percent_columns(each)
+            yield Table.of(columns, ["model"], "Each model's shares", "model_components")
+
+
+def _source_titles(sources: "pd.Series[str]", labelled: bool) -> dict[str, str]:
+    """Map the components that occur to their titles, from the coarsest source to the finest."""
+    words = {"crossed": "crossed values", "prompts_by_crossed": "prompts × crossed"}
+    if not labelled:
+        words["clusters"] = "prompts"
+    ordered = sorted(sources.unique(), key=lambda name: list(map(_SOURCES.index, name.split(JOINER))))
+    return {name: JOINER.join(words.get(each, each) for each in name.split(JOINER)) for name in ordered}
+
+
+def _by_model(rows: pd.DataFrame, models: "pd.Index[str]", titles: dict[str, str]) -> pd.DataFrame:
+    """Lay out one benchmark's shares with a row for each of the models, and a column for each source."""
+    wide = rows.pivot(index="model", columns="source", values="share")
+    return wide.reindex(index=models, columns=list(titles)).rename(columns=titles)
+
+
+def _percent_columns(shares: pd.DataFrame) -> dict[str, list[str]]:
+    """Format each source's column of shares, under its title broken into short lines."""
+    return {
+        str(title).replace(JOINER, " +\n").replace(" × ", " ×\n").replace(" values", "\nvalues"): [
+            "–" if pd.isna(share) else f"{share:.0%}" for share in column
+        ]
+        for title, column in shares.items()
+    }
+
+
+def _legend(estimates: Estimates, several_models: bool) -> str:
+    """Say what the shares are of."""
+    whose = "the judge's" if "gold" in estimates.features else "the"
+    text = f"Shares of the variance of {whose} score{', summed over the models' if several_models else ''}."
+    if "gold" in estimates.features:
+        text += " They leave out the error of the judge's correction, which more gold labels reduce."
+    if (
+        estimates.components is not None
+        and estimates.components["source"].str.contains("+", regex=False).any()
+    ):
+        text += " This design cannot tell apart the sources joined by +."
+    return text
+
+
+def _savings(shares: "pd.Series[float]", labelled: bool) -> dict[str, tuple[float, bool]]:
+    """Compute the share of the variance that twice as many of each thing would remove, most first.
+
+    The flag says that it is an upper bound, as only some sources of a joined component would be halved.
+    """
+    components = [(set(str(name).split(JOINER)), share) for name, share in shares.items()]
+    savings = {}
+    for thing, halved in _HALVED_BY_DOUBLING.items():
+        if thing == "prompts in each cluster" and not any("prompts" in sources for sources, _ in components):
+            continue
+        touched = [(share, not sources <= halved) for sources, share in components if sources & halved]
+        name = "prompts" if thing == "clusters" and not labelled else thing
+        savings[name] = sum(share for share, _ in touched) / 2, any(partly for _, partly in touched)
+    return dict(sorted(savings.items(), key=lambda item: -item[1][0]))
+
+
+def _advice(pooled: dict[str, "pd.Series[float]"], labelled: bool) -> str:
+    """Say what to buy more of in each benchmark, by what a doubling of the cost would gain."""
+    savings = {name: _savings(shares, labelled) for name, shares in pooled.items() if not shares.empty}
+    places: dict[str, list[str]] = {}
+    for name, own in savings.items():
+        known = {thing: saving for thing, (saving, is_bound) in own.items() if not is_bound}
+        best = sorted(thing for thing, saving in known.items() if saving >= _AS_GOOD * max(known.values()))
+        places.setdefault(" or ".join(best), []).append(name)
+    places = dict(sorted(places.items(), key=lambda item: -len(item[1])))
+    if len(places) == 1:
+        advice = f"Buy more {next(iter(places))}."
+    else:
+        advice = f"Buy {'; '.join(f'more {thing} in {listed(names, 4)}' for thing, names in places.items())}."
+    name = next(iter(places.values()))[0]
+    own = savings[name]
+    cuts = [
+        (thing, f"{'at most ' if is_bound else ''}{saving:.0%}") for thing, (saving, is_bound) in own.items()
+    ]
+    others = " and ".join(f"{cut} for {thing}" for thing, cut in cuts[1:])
+    return (
+        f"{advice} {f'In {name}, twice' if name else 'Twice'} as many {cuts[0][0]} would cut the variance by "
+        f"{cuts[0][1]}, against {others}. With few levels these figures are rough."
+    )

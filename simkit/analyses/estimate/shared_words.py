@@ -1,0 +1,41 @@
+"""Formats and sentences that several sections of estimate's report share."""
+
+import math
+from collections.abc import Iterator
+
+import pandas as pd
+
+from simkit.core.errors import listed
+from simkit.core.units import Units
+
+_ZERO_WIDTH = 1e-12  # an interval narrower than this has no width but for rounding error
+_COST_OF_IGNORING = {
+    "crossed": "{} ignores the crossed factor, so its intervals may be much too narrow.",
+    "gold": "{} ignores the gold labels, so its numbers are of the judge's score.",
+}
+
+
+def narrowest(widths: "pd.Series[float]") -> float | None:
+    """Find the least width that is neither 0 nor infinite, if there is one."""
+    return min(widths[(widths > _ZERO_WIDTH) & (widths < math.inf)], default=None)
+
+
+def decimal_places(widths: "pd.Series[float]", units: Units) -> int:
+    """Choose the usual decimal places, or up to four more to give the narrowest width two digits."""
+    usual, least = 4 if units.is_proportion else units.digits, narrowest(widths)
+    return usual if least is None else max(usual, min(usual + 4, 1 - math.floor(math.log10(least))))
+
+
+def range_text(values: "pd.Series[float]", form: str) -> str:
+    """Format the least and greatest value as "A to B", or as one number if they look the same."""
+    low, high = format(values.min(), form), format(values.max(), form)
+    return low if low == high else f"{low} to {high}"
+
+
+def ignored_sentences(scores: pd.DataFrame) -> Iterator[str]:
+    """Say which methods ignore the crossed factor or the gold labels, and what follows from that."""
+    if "ignores" in scores:
+        for feature, sentence in _COST_OF_IGNORING.items():
+            methods = scores["method"][[feature in str(ignored) for ignored in scores["ignores"]]].unique()
+            if len(methods):
+                yield sentence.format(listed(methods) if len(methods) == 1 else f"Each of {listed(methods)}")

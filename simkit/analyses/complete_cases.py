@@ -5,8 +5,10 @@ from itertools import compress
 
 import numpy as np
 
+from simkit.analyses.phrases import lacking_benchmarks
 from simkit.core.arrays import Array
 from simkit.core.errors import InputError, check_choice, counted, listed
+from simkit.core.layout import Layout
 from simkit.core.leaderboard import Leaderboard
 from simkit.core.unscored import check_scored, check_two_scored
 
@@ -17,20 +19,22 @@ def completed(board: Leaderboard, incomplete: str | None) -> Leaderboard:
     """Reduce a leaderboard to one on which every model has a result for every prompt.
 
     `incomplete` says what to drop: the "prompts" that some model lacks, or the "models" that lack some
-    prompt. None drops prompts too, but refuses to drop many.
+    prompt. None drops prompts too, but refuses to drop many. With a crossed factor it is cells that are
+    dropped. A suite keeps every benchmark, and a model that lacks a whole one is always left out.
     """
     if incomplete is not None:
         check_choice("choice for incomplete", incomplete, ["prompts", "models"])
     check_two_scored(board)
     if incomplete != "models":
         check_scored(board.models, board, "give --incomplete models to rank the others")
+    board, noun = _with_every_benchmark(board), _column_noun(board)
     present, total = board.outcomes.present, int(board.outcomes.present.sum())
     shared = board.outcomes.result_counts(axis=0) == len(board.models)
     is_complete = board.outcomes.result_counts(axis=1) == total
     lost, lacking = int((present & ~shared).sum()), list(compress(board.models, ~is_complete))
     if incomplete == "models" and lacking:
         if not is_complete.any():
-            raise InputError("no model has every prompt: give --incomplete prompts, or choose with --model")
+            raise InputError(f"no model has every {noun}: give --incomplete prompts, or choose with --model")
         note = f"Left out {counted(len(lacking), 'incomplete model')}: {listed(lacking, 5)}."
         return _subset(board, is_complete, present, note)
     alternative = "--model to choose some"
@@ -38,20 +42,64 @@ def completed(board: Leaderboard, incomplete: str | None) -> Leaderboard:
         alternative = f"--incomplete models to drop {counted(len(lacking), 'model')}"
     if not shared.any():
         raise InputError(
-            "no prompt has a result for every model: check that the ids match, name their column with "
+            f"no {noun} has a result for every model: check that the ids match, name their column with "
             f"--id-column, or give {alternative}"
         )
-    if incomplete is None and lost > _MAX_SHARE_DROPPED * total:
+    where, had, left = _most_depleted(board, shared)
+    if not left:
         raise InputError(
-            f"{lost:,} of {total:,} prompts lack a result for some model: "
+            f"no {noun}{where} has a result for every model, and the average needs every benchmark: "
+            f"give {alternative}"
+        )
+    if incomplete is None and had - left > _MAX_SHARE_DROPPED * had:
+        raise InputError(
+            f"{had - left:,} of {had:,} {noun}s{where} lack a result for some model: "
             f"give --incomplete prompts to drop them, or {alternative}"
         )
+    whole = "suite" if board.benchmarks else "benchmark"
+    depleted = f" The largest share is lost{where}: {had - left:,} of {had:,}." if where else ""
     note = (
-        f"Left out {lost:,} of {total:,} prompts, for which {listed(lacking, 3)} had no result, so the "
-        f"scores are not the full benchmark's.{_depleted_cluster_sentence(board, shared)} "
-        f"To keep the prompts, give {alternative}."
+        f"Left out {lost:,} of {total:,} {noun}s, for which {listed(lacking, 3)} had no result, so the "
+        f"scores are not the full {whole}'s.{depleted}{_depleted_cluster_sentence(board, shared)} "
+        f"To keep the {noun}s, give {alternative}."
     )
     return _subset(board, np.ones(len(is_complete), dtype=bool), shared, note if lost else None)
+
+
+def _column_noun(board: Leaderboard) -> str:
+    """Name what a column of the results is."""
+    return "cell" if board.crossed else "prompt"
+
+
+def _with_every_benchmark(board: Leaderboard) -> Leaderboard:
+    """Leave out the models that have no result in some benchmark, or refuse if fewer than two would stay."""
+    if not (board.benchmarks and (suite := board.outcomes.benchmark_layout)):
+        return board
+    lacks = suite.total(board.outcomes.trials > 0) == 0
+    if not lacks.any():
+        return board
+    kept = ~lacks.any(axis=1)
+    left_out = listed(compress(board.models, ~kept), 5)
+    reason = lacking_benchmarks(compress(board.benchmarks, lacks.any(axis=0)))
+    if kept.sum() < 2:
+        raise InputError(
+            f"fewer than 2 models can be ranked, since for {left_out} {reason}: add those results, or take "
+            "the benchmark out of the file"
+        )
+    return _subset(board, kept, board.outcomes[kept].present, f"Left out {left_out}: {reason}.")
+
+
+def _most_depleted(board: Leaderboard, kept: Array) -> tuple[str, int, int]:
+    """Find the benchmark that loses the largest share of its prompts, since each counts the same.
+
+    Return " in NAME", or nothing if there is no suite, and how many prompts it had and keeps.
+    """
+    present, codes = board.outcomes.present, board.outcomes.benchmarks
+    if board.benchmarks is None or codes is None:
+        return "", int(present.sum()), int(kept.sum())
+    had, left = np.bincount(codes[0], present), np.bincount(codes[0], kept)
+    worst = (left / had).argmin()
+    return f" in {board.benchmarks[worst]}", int(had[worst]), int(left[worst])
 
 
 def _depleted_cluster_sentence(board: Leaderboard, kept: Array) -> str:
@@ -62,7 +110,9 @@ def _depleted_cluster_sentence(board: Leaderboard, kept: Array) -> str:
     if not (board.clusters and lost.any()):
         return ""
     worst = lost.argmax()
-    return f" {board.clusters[worst]} keeps only {left[worst]:,} of its {had[worst]:,} prompts."
+    return (
+        f" {board.clusters[worst]} keeps only {left[worst]:,} of its {had[worst]:,} {_column_noun(board)}s."
+    )
 
 
 def scored(board: Leaderboard) -> Leaderboard:
@@ -77,17 +127,36 @@ def scored(board: Leaderboard) -> Leaderboard:
 
 
 def _subset(board: Leaderboard, models: Array, prompts: Array, note: str | None) -> Leaderboard:
-    """Keep the models and prompts in these masks. Add the note, and another if a cluster is emptied."""
-    kept = np.unique(board.outcomes.clusters[0, prompts])
-    notes = [*board.notes, *filter(None, [note])]
-    if board.clusters and (gone := [name for i, name in enumerate(board.clusters) if i not in kept]):
-        notes.append(f"No prompt is left in {counted(len(gone), 'cluster')}: {listed(gone, 5)}.")
+    """Keep the models and prompts in these masks. Add the note, and another for each label that is lost."""
+    part, notes = selected(board, np.flatnonzero(models), np.flatnonzero(prompts)), [*filter(None, [note])]
+    for noun, before, after in (
+        ("cluster", board.clusters, part.clusters),
+        ("crossed value", board.crossed, part.crossed),
+        ("benchmark", board.benchmarks, part.benchmarks),
+    ):
+        kept = set(after or ())
+        if gone := [name for name in before or () if name not in kept]:
+            notes.append(f"No prompt is left in {counted(len(gone), noun)}: {listed(gone, 5)}.")
+    return replace(part, notes=(*board.notes, *notes))
+
+
+def selected(board: Leaderboard, models: Array, prompts: Array) -> Leaderboard:
+    """Keep the models and prompts at these positions, in this order, with the names of the labels left."""
+
+    def remaining(names: tuple[str, ...] | None, layout: Layout | None) -> tuple[str, ...] | None:
+        if names is None or layout is None:
+            return None
+        return tuple(names[number] for number in np.unique(layout.codes[..., prompts]))
+
+    outcomes = board.outcomes
     return replace(
         board,
-        outcomes=board.outcomes[models].take(prompts),
-        models=tuple(compress(board.models, models)),
-        prompt_ids=tuple(compress(board.prompt_ids, prompts)),
-        clusters=board.clusters and tuple(board.clusters[index] for index in kept),
-        missing=tuple(compress(board.missing, models)),
-        notes=tuple(notes),
+        outcomes=outcomes[models].take(prompts),
+        models=tuple(board.models[position] for position in models),
+        missing=tuple(board.missing[position] for position in models),
+        prompt_ids=tuple(np.array(board.prompt_ids, dtype=object)[prompts]),
+        clusters=remaining(board.clusters, outcomes.layout),
+        crossed=remaining(board.crossed, outcomes.crossed_layout),
+        benchmarks=remaining(board.benchmarks, outcomes.benchmark_layout),
+        crossed_prompts=remaining(board.crossed_prompts, outcomes.prompt_layout),
     )

@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from simkit.core.units import Units
 from simkit.plots import style
 
 _COLOURS = (*style.OKABE_ITO, "#882255", "#999933", "#332288", "#000000")
@@ -60,11 +61,17 @@ def plot_cluster_map(points: pd.DataFrame, clusters: Sequence[str], *, ax: Axes 
     return ax
 
 
-def plot_score_map(points: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
-    """Draw prompts at their `x` and `y`, shaded by their cluster's `score`, with a colour bar."""
-    ax = _map_axes(ax)
+def plot_score_map(points: pd.DataFrame, units: Units | None = None, *, ax: Axes | None = None) -> Axes:
+    """Draw prompts at their `x` and `y`, shaded by their cluster's `score`, with a colour bar.
+
+    The colours span the finite range of `units`, by default 0 to 1, and the worst score is the darkest.
+    """
+    ax, units = _map_axes(ax), units or Units()
+    (low, high), colours = units.bounds, "viridis_r" if units.lower_is_better else "viridis"
     area = marker_area(points)
-    dots = ax.scatter(points["x"], points["y"], area, c=points["score"], cmap="viridis", vmin=0, vmax=1, lw=0)
+    dots = ax.scatter(
+        points["x"], points["y"], area, c=points["score"], cmap=colours, vmin=low, vmax=high, lw=0
+    )
     ax.figure.colorbar(dots, label="the cluster's observed score")
     return ax
 

@@ -1,4 +1,4 @@
-"""Plots of a leaderboard's ranks, with one row for each model."""
+"""Plots of a leaderboard's ranks, with one row for each model or crossed value."""
 
 from collections.abc import Iterable
 
@@ -6,12 +6,15 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
+from matplotlib.ticker import MaxNLocator
 
 from simkit.core.formatting import percent
 from simkit.core.short_names import short_names
 from simkit.plots import style
 
 _HIGHLIGHTS = (*style.OKABE_ITO, "#000000")
+_MAX_NUMBERED_MODELS = 60  # with more, the ranks do not fit in their cells; chosen by eye
+_SLANT: style.Look = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
 
 
 def plot_rank_intervals(models: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
@@ -27,6 +30,9 @@ def plot_rank_intervals(models: pd.DataFrame, *, ax: Axes | None = None) -> Axes
     label = f"simultaneous {percent(first['confidence_level'])} interval"
     ax.hlines(rows, models["rank_low"], models["rank_high"], color="black", label=label)
     ax.plot(models["rank"], rows, "o", color="black", label="rank")
+    if "judge_rank" in models:
+        look: style.Look = {"color": "#0072B2", "markerfacecolor": "none", "markersize": 6}
+        ax.plot(models["judge_rank"], rows, "s", label="rank by the judge alone", **look)
     for end, offset in (("best", -0.4), ("worst", 0.4)):
         if (unproved := ~models[f"{end}_proved"]).any():
             edges = models[f"{end}_rank"][unproved] + offset
@@ -53,8 +59,7 @@ def plot_rank_bumps(ranks: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
         colour = colours.get(row, "#BBBBBB")
         ax.plot(lines[row] - 1, "o-", color=colour, markersize=2.5, zorder=3 if row in colours else 2)
         label.set_color(colours.get(row, "#333333"))
-    slant: style.Look = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
-    ax.set_xticks(range(ranks.shape[1]), ranks.columns, **slant, **style.LITERAL)
+    ax.set_xticks(range(ranks.shape[1]), ranks.columns, **_SLANT, **style.LITERAL)
     right = ax.secondary_yaxis("right", functions=(lambda y: np.add(y, 1), lambda y: np.subtract(y, 1)))
     right.set_ylabel("rank")
     style.rank_ticks(right.yaxis, len(ranks))
@@ -76,6 +81,58 @@ def plot_rank_chances(chances: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     style.rank_ticks(ax.xaxis, count)
     ax.set_xlabel("rank")
     ax.figure.colorbar(image, label="chance", ticks=[0, 0.05, 0.25, 0.5, 1], shrink=min(1, 25 / count))
+    return ax
+
+
+def plot_crossed_ranks(ranks: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+    """Write each model's rank under each crossed value, in a cell coloured by the rivals that it passes.
+
+    `ranks` has the columns benchmark, value, model, rank and overtaken, and lists all the models for one
+    value before the next. A line parts the values of different benchmarks.
+    """
+    ax = style.new_axes() if ax is None else ax
+    models, values = ranks["model"].unique(), ranks.drop_duplicates("value")
+    places, shifts = (ranks[name].to_numpy().reshape(-1, len(models)).T for name in ("rank", "overtaken"))
+    reach = max(np.abs(shifts).max(), 2)
+    image = ax.imshow(shifts, "RdBu", vmin=-reach, vmax=reach, aspect="auto", interpolation="none")
+    if len(models) <= _MAX_NUMBERED_MODELS:
+        for (row, column), place in np.ndenumerate(places):
+            colour = "white" if abs(shifts[row, column]) > 0.6 * reach else "black"
+            ax.text(
+                column, row, str(place), color=colour, size=5.5, ha="center", va="center", in_layout=False
+            )
+    for edge in np.flatnonzero(np.diff(pd.factorize(values["benchmark"])[0])):
+        ax.axvline(edge + 0.5, color="black")
+    _label_models(ax, models)
+    names = list(short_names(values["value"], 28).values())
+    ax.set_xticks(range(len(names)), names, size=7, **_SLANT, **style.LITERAL)
+    ticks = MaxNLocator(6, integer=True)
+    ax.figure.colorbar(image, label="rivals passed, net", ticks=ticks, shrink=min(1, 25 / len(models)))
+    return ax
+
+
+def plot_crossed_flips(flips: pd.DataFrame, band: str, *, ax: Axes | None = None) -> Axes:
+    """Draw the share of pairs that each crossed value reverses, over the range that noise alone gives.
+
+    `flips` has the columns of `Ranking.crossed_flips`, and the rows' names in `value`. `band` says what share
+    of the shuffles lies in the range. The artists are labelled, ready for a legend.
+    """
+    ax = style.new_axes() if ax is None else ax
+    rows, low, high = np.arange(len(flips)), 100 * flips["noise_low"], 100 * flips["noise_high"]
+    if low.notna().any():
+        ax.barh(rows, high - low, 0.7, low, color="#D5D5D5", label=f"noise alone, {band} of shuffles")
+        ax.plot(
+            100 * flips["noise_flip_rate"],
+            rows,
+            "|",
+            color="#555555",
+            markersize=7,
+            label="noise alone, mean",
+        )
+    ax.plot(100 * flips["flip_rate"], rows, "o", color="black", label="observed", clip_on=False)
+    style.name_rows(ax, list(short_names(flips["value"], 40).values()))
+    ax.set(xlim=(0, None), xlabel="pairs of models reversed, %")
+    ax.grid(axis="x")
     return ax
 
 

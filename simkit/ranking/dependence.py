@@ -1,7 +1,7 @@
 """Test whether prompts are passed and failed by the same models more than chance allows.
 
 The test is that of Siska et al. (2024), with a stricter null added. A prompt's row is its 0/1 result from
-each model. Tables are (benchmarks, models, prompts), and `present` is (benchmarks, prompts).
+each model. Tables are (leaderboards, models, prompts), and `present` is (leaderboards, prompts).
 """
 
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ _TRADE_ROUNDS = 2
 
 @dataclass(frozen=True)
 class Dependence:
-    """The permutation test's results, in arrays of shape (statistics, benchmarks)."""
+    """The permutation test's results, in arrays of shape (statistics, leaderboards)."""
 
     statistics: tuple[str, ...]
     observed: Floats
@@ -87,7 +87,7 @@ def dependence(
 def _choose_pairs(prompts: Array, most: int, rng: np.random.Generator) -> Array:
     """List every pair of prompts if there are at most `most`, and else a random sample of that many.
 
-    `prompts` is each benchmark's number of prompts. The result has shape (2, benchmarks, pairs).
+    `prompts` is each leaderboard's number of prompts. The result has shape (2, leaderboards, pairs).
     """
     n = int(prompts.max())
     if n * (n - 1) // 2 <= most and (prompts == n).all() and n > 1:
@@ -98,7 +98,7 @@ def _choose_pairs(prompts: Array, most: int, rng: np.random.Generator) -> Array:
 
 
 def _similarity_statistics(table: Array, prompts: Array, pairs: Array | None) -> Floats:
-    """Compute STATISTICS for each benchmark, or only the first two if `pairs` is None.
+    """Compute STATISTICS for each leaderboard, or only the first two if `pairs` is None.
 
     The cosine and Hamming means use all pairs, and the others use `pairs`. A row of zeros has cosine and
     Jaccard similarity 0 to every row.
@@ -163,9 +163,9 @@ def trade(table: Array, rng: np.random.Generator) -> None:
 
     The models pair off, and each pair redeals the prompts on which just one of the two succeeds.
     """
-    benchmarks, models, prompts = table.shape
-    order = rng.permuted(np.tile(np.arange(models), (benchmarks, 1)), axis=1)
-    rows, half = np.arange(benchmarks)[:, None], models // 2
+    leaderboards, models, prompts = table.shape
+    order = rng.permuted(np.tile(np.arange(models), (leaderboards, 1)), axis=1)
+    rows, half = np.arange(leaderboards)[:, None], models // 2
     firsts, seconds = order[:, :half], order[:, half : 2 * half]
     first = table[rows, firsts]
     differ = first ^ table[rows, seconds]

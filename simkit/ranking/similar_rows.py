@@ -1,6 +1,6 @@
 """The weighting schemes of Siska et al. (2024), which group prompts by their rows of scores.
 
-Arrays are (benchmarks, prompts, models), and `present` is (benchmarks, prompts).
+Arrays are (leaderboards, prompts, models), and `present` is (leaderboards, prompts).
 """
 
 from collections.abc import Callable
@@ -44,7 +44,7 @@ class RowGroups:
 
     @cached_property
     def medoids(self) -> Array:
-        """The member of each group with the least total distance to the others: (benchmarks, groups)."""
+        """The member of each group with the least total distance to the others: (leaderboards, groups)."""
         closeness = self.units @ _group_sums(self.units, self._members).swapaxes(1, 2)
         return np.asarray(np.where(self._members > 0, np.round(closeness, 9), -np.inf).argmax(axis=1))
 
@@ -98,7 +98,7 @@ class RowGroups:
         return joined
 
     def _group_statistic(self, values: Floats, reduce: Callable[..., Floats]) -> Floats:
-        """Reduce (benchmarks, prompts, groups) values over prompts, and give each its group's result."""
+        """Reduce (leaderboards, prompts, groups) values over prompts, and give each its group's result."""
         return np.take_along_axis(reduce(values, axis=1), self.labels, axis=1)
 
     def _share_within_groups(self, values: Floats) -> Floats:
@@ -109,22 +109,22 @@ class RowGroups:
 
 
 def _normalised(weights: Array) -> Floats:
-    """Scale each benchmark's weights to sum to 1."""
+    """Scale each leaderboard's weights to sum to 1."""
     return ratio(weights, weights.sum(axis=1, keepdims=True))
 
 
 def _one_hot(labels: Array, counted: Array, groups: int) -> Floats:
-    """Return (benchmarks, prompts, groups) indicators of membership, all 0 for an uncounted prompt."""
+    """Return (leaderboards, prompts, groups) indicators of membership, all 0 for an uncounted prompt."""
     return np.asarray(np.eye(groups + 1, groups)[np.where(counted, labels, groups)])
 
 
 def _group_sums(units: Floats, members: Floats) -> Floats:
-    """Sum the rows of each group, into an array of shape (benchmarks, groups, models)."""
+    """Sum the rows of each group, into an array of shape (leaderboards, groups, models)."""
     return members.swapaxes(1, 2) @ units
 
 
 def _spherical_kmeans(units: Floats, counted: Array, groups: int, rng: np.random.Generator) -> Array:
-    """Label the counted unit rows by k-means on the cosine, for every benchmark at once."""
+    """Label the counted unit rows by k-means on the cosine, for every leaderboard at once."""
     labels, best = np.zeros(counted.shape, dtype=np.intp), np.full(len(units), -np.inf)
     for _ in range(_STARTS):
         centres, found = _initial_centres(units, counted, groups, rng), np.full(counted.shape, -1)
@@ -158,7 +158,7 @@ def _initial_centres(units: Floats, counted: Array, groups: int, rng: np.random.
 
 
 def silhouette(units: Floats, counted: Array, labels: Array, groups: int) -> Floats:
-    """Compute each benchmark's mean silhouette under the cosine distance.
+    """Compute each leaderboard's mean silhouette under the cosine distance.
 
     It needs no table of pairs, since a row's mean cosine with a group is its product with the group's mean.
     """

@@ -8,6 +8,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import simkit
 from simkit.clustering.shared import effective_prompts
+from simkit.plots.clusters import plot_score_map
 from tests.helpers import REAL, needs_onnxruntime, needs_real_data
 
 TOPICS = {
@@ -247,3 +248,47 @@ def test_cruxevals_two_prompts_of_a_function_are_found_together():
         folder / "results_temp0.8.csv.gz", prompts=folder / "prompts.csv.gz", model="codellama-13b+cot"
     )
     assert simkit.cluster(board, count=800).partition["adjusted_rand"][0] > 0.6
+
+
+def graded_results():
+    rng = np.random.default_rng(0)
+    chances = np.array([[0.9], [0.5]]) * np.repeat([1, 0.5, 0.2], 10)
+    columns = {"model": np.repeat(["a", "b"], 30), "prompt_id": np.tile(np.arange(30), 2)}
+    table = pd.DataFrame(columns).assign(score=rng.binomial(4, chances).ravel() / 4)
+    return table, np.repeat(np.eye(3), 10, axis=0) + rng.normal(0, 0.05, (30, 3))
+
+
+def test_penalties_in_their_own_units_give_the_same_clusters_and_scores():
+    table, vectors = graded_results()
+    penalties = simkit.read(table.assign(score=25 - 20 * table["score"]), range=(5, 25), lower_is_better=True)
+    expected, found = (
+        simkit.cluster(board, embeddings=vectors, target="new_clusters")
+        for board in (simkit.read(table), penalties)
+    )
+    pd.testing.assert_frame_equal(found.assignments, expected.assignments)
+    assert found.scores["model"].tolist() == expected.scores["model"].tolist() == [*"aaabbb"]
+    mirrored = 25 - 20 * expected.scores[["estimate", "high", "low"]]
+    np.testing.assert_allclose(found.scores[["estimate", "low", "high"]], mirrored, atol=0.01)
+    np.testing.assert_allclose(found.clusters["score"], 25 - 20 * expected.clusters["score"])
+    assert "Lower is better" in found._repr_html_() and "accuracy" not in found._repr_html_()
+    points = found.clusters.assign(x=0, y=0)
+    assert plot_score_map(points, found.units).collections[0].get_clim() == (5, 25)
+
+
+@pytest.mark.parametrize(
+    ("design", "flag"),
+    [
+        ({"benchmark": "part"}, "--benchmark"),
+        ({"crossed": "part"}, "--crossed"),
+        ({"gold": "human"}, "--gold"),
+        ({"range": (0, np.inf)}, "--range"),
+    ],
+)
+def test_cluster_and_allocate_refuse_what_they_cannot_use(design, flag):
+    table, vectors = graded_results()
+    table = table.assign(score=table["score"].round(), part=table["prompt_id"] % 2, human=1)
+    board = simkit.read(table, score="score", **design)
+    with pytest.raises(simkit.InputError, match=f"^cluster .*: .*{flag}"):
+        simkit.cluster(board, embeddings=vectors)
+    with pytest.raises(simkit.InputError, match=f"^allocate .*: .*{flag}"):
+        simkit.allocate(board, 10)

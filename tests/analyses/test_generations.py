@@ -251,3 +251,17 @@ def test_thousands_of_distinct_results():
     assert row["high"] < row["any_shape_high"] < (each["high"] > 0.9).sum()
     assert abs(row["mean"] - (thetas > 0.9).sum()) < 4 * row["sd"]
     assert ((each["low"] < thetas) & (thetas < each["high"])).mean() == pytest.approx(0.95, abs=0.013)
+
+
+def test_allocate_says_what_the_direction_and_a_suite_mean_for_a_count():
+    counts = {
+        "prompt_id": ["safe", "close", "unsafe"],
+        "successes": [0, 6, 20],
+        "trials": 20,
+        "part": [*"aab"],
+    }
+    board = simkit.read(pd.DataFrame(counts), benchmark="part", lower_is_better=True)
+    allocation = simkit.allocate(board, 10, threshold=0.3)
+    assert allocation.allocation["prompt_id"].tolist() == ["close"]
+    notes = " ".join(allocation.notes)
+    assert "those above 0.3, are the worse ones" in notes and "all the benchmarks together" in notes

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import simkit
+from simkit.ranking import noise
+from simkit.ranking.crossed import crossed_moves
 from simkit.ranking.noise import noise_flips
 from simkit.ranking.pairs import all_pairs, holm, rank_intervals
 from simkit.ranking.ranks import best_first, ranks, spread
@@ -65,5 +67,43 @@ def test_noise_explains_the_flips_only_without_strengths_by_cluster(interaction_
     for index in range(40):
         outcomes = draw.single(index).outcomes
         shares = outcomes.weights()[0] @ np.eye(10)[outcomes.clusters[0]]
-        rejected.append(noise_flips(outcomes, shares, 10 * shares, rng).p_value <= 0.05)
+        rejected.append(noise_flips(outcomes, "micro", (0, 1), 10 * shares, rng).p_value <= 0.05)
     assert np.mean(rejected) > 0.8 if interaction_sd else np.mean(rejected) < 0.05 + allowance(0.05, 40)
+
+
+def crossed_outcomes(rng, interaction_sd):
+    """Ten models on 60 prompts under 5 values, which differ greatly in difficulty."""
+    logits = rng.normal(-1, 1, (10, 1, 1)) + rng.normal(size=(60, 1)) + rng.normal(0, 2, 5)
+    logits = logits + rng.normal(0, interaction_sd, (10, 1, 5))
+    passes = (rng.random(logits.shape) < special.expit(logits)).reshape(10, -1)
+    return simkit.Outcomes(passes, crossed=np.tile(np.arange(5), 60))
+
+
+@pytest.mark.parametrize("interaction_sd", [0, 1])
+def test_reversals_between_crossed_values_exceed_the_shuffles_only_with_an_interaction(interaction_sd):
+    rng, rejected = np.random.default_rng(0), []
+    for _ in range(60):
+        sizes = crossed_moves(crossed_outcomes(rng, interaction_sd), "micro", 19, rng)[None].flip_sizes.mean(
+            1
+        )
+        rejected.append(sizes[0] > sizes[1:].max())
+    assert np.mean(rejected) > 0.8 if interaction_sd else np.mean(rejected) < 0.05 + allowance(0.05, 60)
+
+
+def test_a_benchmarks_noise_has_the_variance_of_both_drawn_factors():
+    rng, variances = np.random.default_rng(0), []
+    labels = {"crossed": np.tile(np.arange(6), 20), "benchmarks": np.zeros(120, dtype=int)}
+    for _ in range(60):
+        scores = rng.normal(size=(8, 20, 1)) + rng.normal(0, 0.7, (8, 1, 6)) + rng.normal(0, 3, (8, 20, 6))
+        suite = simkit.Outcomes(scores.reshape(8, -1), bounds=(-np.inf, np.inf), **labels)
+        drawn = noise._sampling_noise(suite, "micro", suite.mean()[:, None], rng)
+        variances.append((drawn + noise._crossed_noise(suite, "micro", rng)).var(axis=1, ddof=1).mean())
+    assert np.mean(variances) == pytest.approx(1 / 20 + 0.7**2 / 6 + 3**2 / 120, abs=4 * stats.sem(variances))
+
+
+@pytest.mark.parametrize(("bounds", "link"), [((0, np.inf), np.exp), ((-np.inf, np.inf), np.positive)])
+def test_the_null_of_unbounded_scores_fits_means_without_interaction_exactly(bounds, link):
+    means = link(np.add.outer([0.0, 1, 3], [-2, 0, 0.5, 4]))
+    np.testing.assert_allclose(
+        noise._fit_without_interaction(means, np.arange(1, 5) / 10, bounds), means, atol=1e-12
+    )

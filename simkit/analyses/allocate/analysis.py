@@ -11,7 +11,7 @@ from simkit.allocation.rules import MOST_GENERATIONS, Allocator, check_rule, che
 from simkit.analyses.estimate.generations import count_summary, theta_posterior
 from simkit.analyses.result import Result, model_notes, stacked
 from simkit.core.arrays import Array, Seed, generator
-from simkit.core.errors import check_number, check_whole, counted, listed
+from simkit.core.errors import InputError, check_number, check_whole, counted, listed
 from simkit.core.leaderboard import Leaderboard, check_board, every_id
 from simkit.core.outcomes import Outcomes
 from simkit.core.targets import check_level
@@ -159,7 +159,8 @@ def allocate(
     Parameters
     ----------
     board : Leaderboard
-        The results so far, as `read` returns them. Scores must be 0 or 1.
+        The results so far, as `read` returns them. Scores must be 0 or 1, and a suite needs a `threshold`.
+        A crossed factor and gold labels are refused. The same prompts are chosen if lower is better.
     budget : int
         The number of further generations for each model.
     threshold : float, optional
@@ -201,6 +202,7 @@ def allocate(
     policy = SamplingPolicy.checked(threshold, rule, prior, max_generations)
     budget = check_whole("budget", budget, 0, MOST_GENERATIONS)
     level, precision = check_level(confidence_level), check_precision(precision)
+    _check_usable(board, policy)
     board.check_whole_successes(range(len(board.models)))
     ids = pd.Index(sorted(every_id(board)))
     places = ids.get_indexer(pd.Index(board.prompt_ids))
@@ -221,8 +223,40 @@ def allocate(
     return Allocation(stacked(parts, "model"), table, (*board.notes, *_notes(board, table, budget)))
 
 
+def _check_usable(board: Leaderboard, policy: SamplingPolicy) -> None:
+    """Refuse results whose score is not what the posterior over the prompts' thetas describes."""
+    features, (low, high) = board.outcomes.features, board.units.bounds
+    if not board.units.is_proportion:
+        raise InputError(
+            f"allocate needs each generation to pass or fail, and these scores run from {low:g} to {high:g}: "
+            "turn them into 0 and 1, and leave out --range"
+        )
+    if "gold" in features:
+        raise InputError(
+            "allocate needs each generation's result, which a prompt's gold label cannot correct: leave out "
+            "--gold to take the judge to be right"
+        )
+    if "crossed" in features:
+        raise InputError(
+            "allocate chooses among prompts, not among crossed values: leave out --crossed, and add its "
+            "column to --id-column, as in prompt_id,template, to choose among the cells"
+        )
+    if "benchmarks" in features and policy.threshold is None:
+        raise InputError(
+            "allocate aims at the mean over all prompts, which is not a suite's average: give it each "
+            "benchmark's results in turn, give --threshold, or leave out --benchmark to pool them"
+        )
+
+
 def _notes(board: Leaderboard, standing: pd.DataFrame, budget: int) -> Iterator[str]:
     """Note doubtful posteriors, budget that could not be spent, and results for prompts not listed."""
+    if board.benchmarks:
+        yield "The count is over all the benchmarks together, so a larger benchmark gets more say."
+    if board.lower_is_better:
+        worse = "a higher mean theta is worse"
+        if standing["quantity"].iloc[0] == "count":
+            worse = f"the prompts counted, those above {standing['threshold'].iloc[0]:g}, are the worse ones"
+        yield f"Lower is better, so {worse}. That does not change which prompts teach most."
     yield from model_notes("Do not trust the posterior so far of", standing)
     if len(full := standing["model"][(standing["allocated"] < budget) & ~standing["precise"]]):
         yield f"Part of the budget is left for {listed(full, 3)}, as every prompt has its most generations."

@@ -15,17 +15,19 @@ from simkit.analyses.estimate.analysis import interval_row, method_notes
 from simkit.analyses.result import Result, stacked
 from simkit.clustering import geometry
 from simkit.clustering.shared import effective_prompts
-from simkit.clustering.vectors import Units
+from simkit.clustering.vectors import Units as UnitVectors
 from simkit.core.arrays import Array, Seed, generator, ratio
-from simkit.core.errors import counted, listed
+from simkit.core.errors import InputError, counted, listed
 from simkit.core.interval import Interval
 from simkit.core.leaderboard import Leaderboard, check_board, texts_of
 from simkit.core.memory import check_memory
 from simkit.core.outcomes import Outcomes
 from simkit.core.progress import Progress, part_of
 from simkit.core.targets import Average, Target, check_question
+from simkit.core.units import Units
 from simkit.estimators.bayes.embedded import BhmEsc
 from simkit.estimators.registry import interval
+from simkit.estimators.usable import Scale
 from simkit.io.prompts import CHOSEN_BY, WITH_OUTCOMES
 from simkit.ranking.ranks import best_first
 
@@ -33,6 +35,15 @@ _MAX_MAPPED_PROMPTS = 1000  # a judgement, which keeps t-SNE to a few seconds
 _BYTES_PER_CELL = 40  # a low forecast for one model on one prompt: its sorted result, and a count's evidence
 _MIN_LISTED_PROBABILITY = 1e-6  # of a number of clusters; a judgement, to keep the tables short
 _MAX_SINGLETON_SHARE = 0.1  # a note warns if more of the clusters than this have one prompt; a judgement
+_REFUSALS = {
+    "benchmarks": "cluster scores one benchmark, not a suite's average: give it each benchmark's results in "
+    "turn, or leave out --benchmark to pool them",
+    "crossed": "cluster cannot allow for a crossed factor: give it one value's results without --crossed, "
+    "and give the assignments to estimate --crossed as --prompts",
+    "gold": "cluster cannot correct a judge: leave out --gold, and give the assignments to estimate --gold "
+    "as --prompts",
+    "unbounded": "cluster needs a lowest and a highest possible score: give a finite --range",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +66,8 @@ class Clustering(Result):
         One row: how the clusters were found, and how clearly the embeddings are clustered.
     notes : tuple of str
         What was assumed, and what to be careful of.
+    units : Units
+        The scores' `bounds`, whether `lower_is_better`, and the `digits` that they are shown with.
 
     Examples
     --------
@@ -77,8 +90,9 @@ class Clustering(Result):
     model_cluster_counts: pd.DataFrame
     partition: pd.DataFrame
     notes: tuple[str, ...]
-    _units: Units = field(repr=False)
+    _vectors: UnitVectors = field(repr=False)
     _seed: int = field(repr=False)
+    units: Units = field(default_factory=Units)
 
     def flat_map(self) -> pd.DataFrame:
         """Place the prompts in a plane by t-SNE, so that similar ones lie together. It takes a few seconds.
@@ -99,7 +113,7 @@ class Clustering(Result):
         ['prompt_id', 'cluster', 'x', 'y']
         """
         rows = np.sort(generator(self._seed).permutation(len(self.assignments))[:_MAX_MAPPED_PROMPTS])
-        x, y = geometry.flat_map(self._units[rows], self._seed).T
+        x, y = geometry.flat_map(self._vectors[rows], self._seed).T
         return self.assignments.iloc[rows][["prompt_id", "cluster"]].assign(x=x, y=y).reset_index(drop=True)
 
 
@@ -124,7 +138,8 @@ def cluster(
     Parameters
     ----------
     board : Leaderboard
-        The results, from `read`. The prompts need text, unless `embeddings` are given.
+        The results, from `read`. The prompts need text, unless `embeddings` are given. The scores may have
+        any finite range, and lower may be better. A suite, a crossed factor and gold labels are refused.
     embedder : str or path, optional
         "tfidf" (the default), "minilm", or the hub name or folder of an ONNX sentence model.
     embeddings : path, mapping or array, optional
@@ -167,6 +182,7 @@ def cluster(
     1  bhm_esc   macro       0.5
     """
     check_board(board)
+    _check_usable(board)
     question, method = check_question(target, average, confidence_level), BhmEsc(preset, linkage=linkage)
     name, random, board = embedder_name(embedder, embeddings), generator(rng), scored(board)
     check_memory(
@@ -182,16 +198,19 @@ def cluster(
     order = np.argsort(ids)  # so that ties in the tree do not depend on the file's order
     ids, outcomes, units = ids[order], board.outcomes.take(order), units[order]
 
-    found = find(outcomes, units, method, count, part_of(advance, 0.8))
+    scale = Scale.of([outcomes])  # the model is of rates from 0 to 1
+    rates = outcomes if board.units.is_proportion else scale.standardised(outcomes)
+    found = find(rates, units, method, count, part_of(advance, 0.8))
     corrected = []
     for model in range(len(board.models)):
-        fit = method.fit(found.tree, outcomes[model], found.shared_log_prior(model))
-        corrected.append(fit.interval(average, confidence_level, found.chances))
+        fit = method.fit(found.tree, rates[model], found.shared_log_prior(model))
+        result = fit.interval(average, confidence_level, found.chances)
+        corrected.append(scale.restored(result, is_difference=False))
         advance(0.2 / len(board.models))
     labelled = outcomes.replace(clusters=found.labels)
     digits = len(str(labelled.layout.count))
     names = np.array([f"c{n:0{digits}}" for n in range(1, labelled.layout.count + 1)])
-    scores = _scores_table(board.models, labelled, corrected, question)
+    scores = _scores_table(board, labelled, rates.replace(clusters=found.labels), corrected, question)
     chosen_by = WITH_OUTCOMES if count is None else "embeddings"
     assignments = pd.DataFrame({"prompt_id": ids, "cluster": names[found.labels], CHOSEN_BY: chosen_by})
     # In the order of the files, so that a .npy still matches when the assignments are given as --prompts.
@@ -221,19 +240,32 @@ def cluster(
         (*notes, *_clustering_notes(board, scores, found), *method_notes(scores[scores["method"] != "clt"])),
         units[file_order],
         int(random.integers(2**31)),
+        board.units,
     )
 
 
-def _scores_table(
-    models: tuple[str, ...], labelled: Outcomes, corrected: list[Interval], question: dict[str, Any]
-) -> pd.DataFrame:
-    """Tabulate each model's naive and corrected interval, highest observed score first.
+def _check_usable(board: Leaderboard) -> None:
+    """Refuse results of a design that the model of clusters has no place for."""
+    for feature, refusal in _REFUSALS.items():
+        if feature in board.outcomes.features:
+            raise InputError(refusal)
 
-    A target other than new_prompts adds a robust interval. Each row names its own target and average.
+
+def _scores_table(
+    board: Leaderboard,
+    labelled: Outcomes,
+    rates: Outcomes,
+    corrected: list[Interval],
+    question: dict[str, Any],
+) -> pd.DataFrame:
+    """Tabulate each model's naive and corrected interval, best observed score first.
+
+    `rates` are the `labelled` outcomes on a scale from 0 to 1. A target other than new_prompts adds a robust
+    interval. Each row names its own target and average.
     """
     rows, new_prompts = [], question | {"target": "new_prompts"}
     naive: dict[str, Any] = new_prompts | {"average": "micro"}
-    for index in best_first(labelled.mean()):
+    for index in best_first(board.units.sign * rates.mean()):
         data = labelled[index].without_absent()
         clusters = int(data.summary.clusters)
         results = [
@@ -245,10 +277,10 @@ def _scores_table(
         design = {
             "score": data.mean(),
             "prompts": data.shape[0],
-            "effective_prompts": effective_prompts(data)[()],
+            "effective_prompts": effective_prompts(rates[index].without_absent())[()],
         }
         rows += [
-            interval_row(models[index], label, result, answered, design | {"clusters": count})
+            interval_row(board.models[index], label, result, answered, design | {"clusters": count})
             for label, result, answered, count in results
         ]
     return pd.DataFrame(rows).drop(columns="df")
@@ -275,10 +307,11 @@ def _clustering_notes(board: Leaderboard, scores: pd.DataFrame, found: FoundClus
         )
     if len(sizes) > found.tree.distinct:
         yield "This partition splits identical prompts, at random: use the default preset."
-    if board.fractional:
+    if board.fractional or not board.units.is_proportion:
+        score = "A fractional score" if board.units.is_proportion else "A score inside the range"
         yield (
-            "A fractional score is taken to be as noisy as a 0 or 1, so clusters may be missed and the "
-            "corrected interval errs on the wide side."
+            f"{score} is taken to be as noisy as a {board.units.bounds[0]:g} or {board.units.bounds[1]:g}, "
+            "so clusters may be missed and the corrected interval errs on the wide side."
         )
 
 

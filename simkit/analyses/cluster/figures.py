@@ -37,7 +37,7 @@ def map_picture(clustering: Clustering) -> Picture:
         with style.canvas(ax, 4.1, title, 2, sharex=True, sharey=True) as canvas:
             left, right = canvas.axes
             plots.plot_cluster_map(points, list(scores.index), ax=left).set_title("by cluster")
-            plots.plot_score_map(points, ax=right).set_title("by score")
+            plots.plot_score_map(points, clustering.units, ax=right).set_title("by score")
             canvas.legend_of(left, 6, markerscale=(30 / plots.marker_area(points)) ** 0.5)
             return canvas.figure
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from simkit.analyses.cluster.analysis import Clustering
-from simkit.analyses.phrases import intervals
+from simkit.analyses.phrases import direction_note, intervals
 from simkit.core.errors import counted
 from simkit.core.formatting import number, percent
 from simkit.core.targets import MEANINGS
@@ -15,13 +15,13 @@ from simkit.report.blocks import Block, Heading, Table, Text, note_blocks
 # These five limits are all judgements.
 _TERMINAL_CLUSTERS, _PAGE_CLUSTERS = 8, 200  # the most that are listed
 _MAX_UNFOLDED_ROWS = 20
-_NOTABLE_CORRECTION = 0.02  # a corrected score this far from the accuracy gets a word of explanation
+_NOTABLE_CORRECTION = 0.02  # of the range; a corrected score this far from the naive one is explained
 _UNSETTLED_RATIO = 3  # the count is called unsettled if its upper limit is over this many times its lower
 _HOPKINS_READINGS = {0.6: "clearly clustered", 0.52: "weakly clustered", -np.inf: "not clustered"}
 """The words for a Hopkins statistic above each value. The values are judgements; 0.5 is no structure."""
 _AVERAGE_MEANINGS = {
-    "macro": "every cluster found counts the same, so it is not the accuracy that a harness prints",
-    "micro": "every prompt counts the same, as in the accuracy that a harness prints",
+    "macro": "every cluster found counts the same, so it is not the {} that a harness prints",
+    "micro": "every prompt counts the same, as in the {} that a harness prints",
 }
 
 
@@ -41,15 +41,23 @@ def cautions(clustering: Clustering) -> list[str]:
         return []
     scores = clustering.scores.pivot(index="model", columns="method", values="estimate")
     gap = (scores["bhm_esc"] - scores["clt"]).abs().max()
+    units, naive = clustering.units, _naive_name(clustering)
+    size = f"{100 * gap:.0f} points" if units.is_proportion else number(gap, units.digits)
     far = (
-        f"The corrected score lies up to {100 * gap:.0f} points from the accuracy because it answers another "
-        "question, not because the accuracy is wrong."
+        f"The corrected score lies up to {size} from the {naive} because it answers another question, not "
+        f"because the {naive} is wrong."
     )
     grouping = (
         "The macro score depends on how the prompts were grouped, and its interval takes the embedder and "
         "the linkage as given. Try another of each before you quote it."
     )
-    return [far, grouping] if gap > _NOTABLE_CORRECTION else [grouping]
+    return [far, grouping] if gap > _NOTABLE_CORRECTION * np.ptp(units.bounds) else [grouping]
+
+
+def _naive_name(clustering: Clustering) -> str:
+    """Name the plain mean over prompts, which is an accuracy only from 0 to 1 with higher better."""
+    units = clustering.units
+    return "accuracy" if units.is_proportion and not units.lower_is_better else "mean score"
 
 
 def page(clustering: Clustering) -> list[Block]:
@@ -85,11 +93,12 @@ def _title(clustering: Clustering) -> str:
 
 def _scores_table(clustering: Clustering) -> Table:
     """Tabulate each model's intervals side by side, with its effective number of prompts."""
+    digits = clustering.units.digits
     methods = clustering.scores.drop_duplicates("method").to_dict("records")
     names = {"clt": "naive (clt)", "bhm_esc": "corrected (bhm_esc)"}
     header = [f"{names.get(m['method'], 'robust for ' + m['target'])}\n{m['average']}" for m in methods]
     rows = [
-        [str(model), *intervals(scores), number(scores["effective_prompts"].iloc[0], 0)]
+        [str(model), *intervals(scores, digits=digits), number(scores["effective_prompts"].iloc[0], 0)]
         for model, scores in clustering.scores.groupby("model", sort=False)
     ]
     return Table(["model", *header, "effective\nprompts"], rows, name="scores")
@@ -98,9 +107,11 @@ def _scores_table(clustering: Clustering) -> Table:
 def _explain_scores(clustering: Clustering) -> list[Block]:
     """Say what each score is an estimate of, and which population its interval speaks for."""
     average, last = _corrected_rows(clustering)["average"].iloc[0], clustering.scores.iloc[-1]
+    meaning = _AVERAGE_MEANINGS[average].format(_naive_name(clustering))
     text = (
-        f"The corrected score is the {average} average: {_AVERAGE_MEANINGS[average]}. Its interval speaks "
-        "for fresh prompts from the clusters found, and not for other clusters."
+        f"The corrected score is the {average} average: {meaning}."
+        f"{direction_note(clustering.units.lower_is_better)} Its interval speaks for fresh prompts "
+        "from the clusters found, and not for other clusters."
     )
     other = "--target new_clusters adds an interval for those."
     if last["method"] == "robust":
@@ -115,8 +126,9 @@ def _explain_scores(clustering: Clustering) -> list[Block]:
 def _clusters_section(clustering: Clustering, most: int, letters: int) -> list[Block]:
     """Describe the partition and list its `most` largest clusters, each with up to `letters` of a prompt."""
     several, first = clustering.scores["model"].nunique() > 1, clustering.partition.iloc[0]
+    digits = clustering.units.digits
     rows = [
-        [row["cluster"], f"{row['prompts']:,}", number(row["score"]), _typical_prompt(row, letters)]
+        [row["cluster"], f"{row['prompts']:,}", number(row["score"], digits), _typical_prompt(row, letters)]
         for row in clustering.clusters.head(most).to_dict("records")
     ]
     header = ["cluster", "prompts", "mean score\nof all models" if several else "score", "typical prompt"]

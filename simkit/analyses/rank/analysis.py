@@ -1,8 +1,8 @@
 """Rank a leaderboard's models, and find how far another mix of prompts would move them."""
 
 import os
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal
 
@@ -11,15 +11,20 @@ import pandas as pd
 
 from simkit.analyses.complete_cases import completed
 from simkit.analyses.rank import embeddings as embedding
-from simkit.analyses.rank import failures, reweighting
+from simkit.analyses.rank import failures, parts, reweighting
+from simkit.analyses.rank.notes import ranking_notes
+from simkit.analyses.rank.ranked_board import RankedBoard, without_lone_benchmark
 from simkit.analyses.result import Result
 from simkit.core.arrays import Floats, Seed, generator
-from simkit.core.errors import InputError, check_choice, check_number, check_whole, counted, listed
+from simkit.core.errors import check_choice, check_number, check_whole, counted, listed
+from simkit.core.interval import Interval
 from simkit.core.leaderboard import Leaderboard, check_board
 from simkit.core.memory import check_memory
-from simkit.core.outcomes import Outcomes
+from simkit.core.outcomes import Feature
 from simkit.core.progress import Progress, part_of
 from simkit.core.targets import Average, Target, check_question
+from simkit.core.units import Units
+from simkit.estimators.judge import Correction, corrected
 from simkit.estimators.registry import difference
 from simkit.io.weights import read_weights
 from simkit.ranking import noise
@@ -27,9 +32,8 @@ from simkit.ranking.bounds import flip_shift, rank_bounds
 from simkit.ranking.dependence import EXTENTS
 from simkit.ranking.pairs import all_pairs, rank_intervals
 from simkit.ranking.ranks import MEASURES, Spread, beats, ranks, spread
-from simkit.ranking.schemes import EMBEDDED, NEED_CLUSTERS, SCHEMES, Reweighting
+from simkit.ranking.schemes import EMBEDDED, SCHEMES, Reweighting
 
-_MAX_MODELS = 1000  # a judgement: the tables of pairs grow as the square of this
 _MAX_DRAWN_SCORES = 50_000_000  # draws × models; a judgement, which holds a scheme's scores to 400 MB
 _BYTES_PER_CELL = 56  # a low forecast of the working memory for one model on one prompt (docs/input.md)
 
@@ -42,7 +46,8 @@ class Ranking(Result):
     ----------
     models : DataFrame
         Each model's score, rank and simultaneous rank interval, and its best and worst rank under
-        reweighting. The best model comes first.
+        reweighting. The best model comes first. With gold labels these are of the corrected score, and the
+        judge's own score and rank are beside them.
     pairs : DataFrame
         Each pair's difference, the least shift of weight that ties it, and its chance of reversing.
     noise : DataFrame
@@ -62,6 +67,15 @@ class Ranking(Result):
         What was assumed, left out or not proved.
     labelled : bool
         Whether the prompts have cluster labels. If not, each prompt is its own cluster.
+    benchmarks : DataFrame or None
+        For a suite, each model's score and rank in each benchmark, and in the average without it.
+    crossed, crossed_flips, crossed_noise : DataFrame or None
+        With a crossed factor: each model's score and rank under each value; the share of pairs that each
+        value reverses, beside the share that noise explains; and one row that tests the two over all values.
+    units : Units
+        The scores' `bounds`, whether `lower_is_better`, and the `digits` that they are shown with.
+    features : frozenset of str
+        Which of "crossed", "benchmarks", "gold" and "unbounded" the results have.
 
     Examples
     --------
@@ -91,6 +105,12 @@ class Ranking(Result):
     explained_prompts: pd.DataFrame
     notes: tuple[str, ...]
     labelled: bool
+    benchmarks: pd.DataFrame | None = None
+    crossed: pd.DataFrame | None = None
+    crossed_flips: pd.DataFrame | None = None
+    crossed_noise: pd.DataFrame | None = None
+    units: Units = field(default_factory=Units)
+    features: frozenset[Feature] = frozenset()
 
 
 def rank(
@@ -115,6 +135,10 @@ def rank(
 ) -> Ranking:
     """Rank models with simultaneous intervals, and find how the ranks move under other weights.
 
+    A suite is ranked by its average, and weight moves between its benchmarks. With a crossed factor, the
+    models are ranked under each value too. With gold labels, the corrected scores are ranked. If lower is
+    better, rank 1 has the lowest score.
+
     Parameters
     ----------
     board : Leaderboard
@@ -126,17 +150,18 @@ def rank(
     confidence_level : float
         The chance that all the rank intervals hold at once.
     max_ratio : float
-        The best and worst rank keep each cluster's weight within this factor of its weight in `average`.
+        The best and worst rank keep each cluster's or benchmark's weight within this factor of today's.
     weights : path or mapping, optional
         A weighting of your own: a file of cluster or prompt weights, or a mapping from clusters to weights.
+        For a suite, either one weights the benchmarks.
     encoding : str, optional
         The encoding of the file of weights, as in `read`.
     incomplete : {"prompts", "models"}, optional
         What to drop when results are missing. By default prompts are dropped, and it is an error if over a
-        fifth would go.
+        fifth would go, or over a fifth of a benchmark's. A model that lacks a whole benchmark is left out.
     concentration : float, optional
-        The sum of the Dirichlet parameters of the random cluster weights; by default the number of clusters.
-        A higher value keeps them nearer to the observed weights.
+        The sum of the Dirichlet parameters of the random weights of clusters or benchmarks; by default
+        their number. A higher value keeps them nearer to the observed weights.
     draws : int
         The number of weightings for each random scheme.
     dependence : {"none", "quick", "full"}
@@ -184,28 +209,31 @@ def rank(
     concentration = None if concentration is None else check_number("concentration", concentration, 1e-3, 1e9)
     shuffles = None if shuffles is None else check_whole("shuffles", shuffles, 1, 10**6)
     notes: list[str] = []
-    user_weights = None if weights is None else read_weights(weights, board, encoding, notes)
-    as_read, board = board, _sort_board(completed(board, incomplete), average)
+    as_read = without_lone_benchmark(board)
+    user_weights = None if weights is None else read_weights(weights, as_read, encoding, notes)
+    ranked = RankedBoard.of(completed(as_read, incomplete), average)
+    board = ranked.board
     draws = check_whole("draws", draws, 2, _MAX_DRAWN_SCORES // len(board.models))
     shuffles = shuffles or failures.default_shuffles(board)
-    clustered = 1 < board.outcomes.layout.count < len(board.prompt_ids)
-    _check_fits(board.outcomes, average, draws, clustered)
+    schemes = reweighting.schemes_for(ranked)
+    random_scheme = next(scheme for scheme in schemes if scheme.startswith("dirichlet"))
+    _check_fits(ranked, draws, random_scheme)
     vectors = embedding.embed_if_possible(as_read, embedder, embeddings, notes, part_of(progress, 0.2))
     advance = part_of(progress, 0.2 if vectors else 1)
-    # Each step has a random stream of its own. Add a new step last, so that the others keep theirs.
+    # Each step has a random stream of its own. A new step spawns from one, so that the others keep theirs.
     steps = [*SCHEMES, "groups", "noise", "dependence", "explanation"]
     streams = dict(zip(steps, generator(rng).spawn(len(steps)), strict=True))
+    streams["dirichlet_benchmarks"], streams["pooled"], streams["crossed"] = streams["noise"].spawn(3)
 
-    outcomes, names = board.outcomes, np.array(board.models, dtype=object)
-    scores, mixes = outcomes.mean(average), Reweighting(outcomes[None], average, streams["groups"])
+    scores, mixes = ranked.scores, Reweighting(ranked.outcomes[None], average, streams["groups"])
     spreads = {}
     if user_weights is not None:
-        spreads["weights"] = spread(scores, reweighting.weighted_scores(board, user_weights))
-    for scheme in SCHEMES:
-        if clustered or scheme not in NEED_CLUSTERS:
-            spreads[scheme] = spread(scores, mixes.scores(scheme, draws, streams[scheme], concentration)[0])
-        advance(0.3 / len(SCHEMES))
-    if (exact := reweighting.exact_beat_chances(outcomes, average)) is not None:
+        spreads["weights"] = spread(scores, reweighting.weighted_scores(ranked, user_weights))
+    for scheme in schemes:
+        mixed = reweighting.corrected_for(scheme, ranked, streams["groups"]) or mixes
+        spreads[scheme] = spread(scores, mixed.scores(scheme, draws, streams[scheme], concentration)[0])
+        advance(0.3 / len(schemes))
+    if (exact := reweighting.exact_beat_chances(ranked.judged, average)) is not None:
         spreads["dirichlet_prompts"] = replace(spreads["dirichlet_prompts"], beat_chances=exact)
     explanation = pd.DataFrame(columns=embedding.EXPLANATION_COLUMNS)
     explained_prompts = pd.DataFrame(columns=embedding.EXPLAINED_PROMPT_COLUMNS)
@@ -213,44 +241,54 @@ def rank(
         with embedding.skip_if_out_of_memory(vectors.requested, notes):
             rate, stream = round(1 - confidence_level, 12), streams["explanation"]
             explanation, explained_prompts, macro_scores = embedding.explain_by_embeddings(
-                board, vectors, rate, shuffles, stream, part_of(progress, 0.6)
+                ranked, vectors, rate, shuffles, stream, part_of(progress, 0.6)
             )
             spreads[EMBEDDED] = spread(scores, macro_scores)
 
-    models = _models_table(board, mixes.shares[0], question, max_ratio, time_limit, part_of(advance, 0.2))
-    random_scheme, null, alpha_sum = "dirichlet_prompts", None, np.nan
-    if clustered:
+    tested_pairs = all_pairs(board.outcomes, partial(difference, **question))
+    models = _models_table(
+        ranked, tested_pairs, mixes, question, max_ratio, time_limit, part_of(advance, 0.2)
+    )
+    null, alpha_sum = None, np.nan
+    if random_scheme != "dirichlet_prompts":
         alphas = mixes.dirichlet_alphas(concentration)[0]
-        random_scheme, alpha_sum = "dirichlet_clusters", float(alphas.sum())
-        null = noise.noise_flips(outcomes, mixes.shares[0], alphas, streams["noise"])
+        null, alpha_sum = _noise_flips(ranked, alphas, streams["noise"], notes), float(alphas.sum())
     tests = pd.DataFrame(columns=failures.DEPENDENCE_COLUMNS)
-    if dependence != "none" and len(board.prompt_ids) > 1:
+    if dependence != "none" and len(ranked.prompt_ids) > 1 and ranked.has_range:
         tests = failures.dependence_table(
-            board, dependence == "full", shuffles, streams["dependence"], part_of(advance, 0.5)
+            ranked.by_prompt, dependence == "full", shuffles, streams["dependence"], part_of(advance, 0.5)
         )
+    by_part = parts.crossed_tables(ranked, shuffles, streams["crossed"]) if board.crossed else {}
+    if board.crossed and not by_part:
+        notes.append("No benchmark has two crossed values, so the ranking cannot be compared between them.")
+    if board.benchmarks:
+        by_part["benchmarks"] = parts.benchmarks_table(ranked, spreads["leave_one_out"].scores, question)
     return Ranking(
         models,
-        _pairs_table(board, scores, mixes.shares[0], spreads[random_scheme], null),
+        _pairs_table(ranked, models["score"].to_numpy(), mixes, spreads[random_scheme], null),
         _noise_table(random_scheme, spreads[random_scheme], null, alpha_sum),
-        reweighting.schemes_table(spreads),
-        reweighting.shifts_table(spreads, names, scores),
-        *reweighting.chance_tables(spreads, names, scores, exact_prompt_flips=exact is not None),
+        reweighting.schemes_table(spreads, ranked),
+        reweighting.shifts_table(spreads, ranked),
+        *reweighting.chance_tables(spreads, ranked.names, scores, exact_prompt_flips=exact is not None),
         tests,
-        *failures.failure_tables(board),
+        *failures.failure_tables(ranked),
         explanation,
         explained_prompts,
-        (*board.notes, *notes, *_ranking_notes(board, models, target, len(tests) > 0)),
+        (*board.notes, *notes, *ranking_notes(ranked, models, tested_pairs, len(tests) > 0)),
         board.clusters is not None,
+        **by_part,
+        units=as_read.units,
+        features=board.outcomes.features,
     )
 
 
-def _check_fits(outcomes: Outcomes, average: Average, draws: int, clustered: bool) -> None:
+def _check_fits(ranked: RankedBoard, draws: int, random_scheme: str) -> None:
     """Refuse a ranking if the random schemes' draws and the largest other step cannot be held together."""
-    models, prompts = outcomes.shape
+    models, prompts = ranked.board.outcomes.shape
     largest_step, random_schemes = _BYTES_PER_CELL * models * prompts, 1
-    if clustered:
-        shares = np.atleast_2d(outcomes.weighted(average).shares)[0]
-        largest_step, random_schemes = max(largest_step, noise.bytes_needed(outcomes, shares)), 2
+    if random_scheme != "dirichlet_prompts":
+        largest_step = max(largest_step, noise.bytes_needed(ranked.board.outcomes, ranked.average))
+        random_schemes = 2
     check_memory(
         largest_step + random_schemes * 8 * draws * (models + len(MEASURES)),
         f"ranking {models:,} models on {counted(prompts, 'prompt')} with {draws:,} draws",
@@ -258,29 +296,25 @@ def _check_fits(outcomes: Outcomes, average: Average, draws: int, clustered: boo
     )
 
 
-def _sort_board(board: Leaderboard, average: Average) -> Leaderboard:
-    """Sort models best first and prompts by id, so that no result depends on the order of a file's rows."""
-    if not 2 <= len(board.models) <= _MAX_MODELS:
-        raise InputError(
-            f"cannot rank {counted(len(board.models), 'model')} ({listed(board.models, 3)}): "
-            f"give complete results for 2 to {_MAX_MODELS:,}"
+def _noise_flips(
+    ranked: RankedBoard, alphas: Floats, rng: np.random.Generator, notes: list[str]
+) -> noise.NoiseFlips | None:
+    """Find how often noise alone would flip pairs, or else add a note if gold labels stand in the way."""
+    judged, average = ranked.judged, ranked.average
+    between_labelled_clusters = judged.gold is not None and not ranked.board.benchmarks
+    if between_labelled_clusters and Correction.of(judged, average).by_whole_clusters.any():
+        notes.append(
+            "The gold labels cover whole clusters, so their noise cannot be told from the models' strengths "
+            "by cluster, and the flips are not set against noise."
         )
-    places = ranks(board.outcomes.mean(average))
-    models = sorted(range(len(places)), key=lambda i: (places[i], board.models[i]))
-    prompts = np.argsort(np.array(board.prompt_ids, dtype=object))
-    outcomes = board.outcomes[models].take(prompts)
-    return replace(
-        board,
-        outcomes=outcomes.replace(clusters=None) if board.clusters is None else outcomes,
-        models=tuple(board.models[i] for i in models),
-        missing=tuple(board.missing[i] for i in models),
-        prompt_ids=tuple(board.prompt_ids[i] for i in prompts),
-    )
+        return None
+    return noise.noise_flips(ranked.outcomes, average, ranked.scale.bounds, alphas, rng)
 
 
 def _models_table(
-    board: Leaderboard,
-    shares: Floats,
+    ranked: RankedBoard,
+    pairs: Interval,
+    mixes: Reweighting,
     question: dict[str, Any],
     max_ratio: float,
     seconds: float,
@@ -288,17 +322,16 @@ def _models_table(
 ) -> pd.DataFrame:
     """Tabulate each model's rank, its interval, and its limits under reweighting.
 
-    `shares` are the clusters' observed weights, and `seconds` is the time allowed for proving the limits.
+    `pairs` are the differences in the scores' own units, and `seconds` is the time for proving the limits.
     """
-    outcomes = board.outcomes
-    scores = outcomes.mean(question["average"])
-    pairs = all_pairs(outcomes, partial(difference, **question))
-    low, high = rank_intervals(pairs, len(scores), question["confidence_level"])
-    bounds = rank_bounds(outcomes.summary.means, shares, max_ratio, seconds, progress, scores)
+    board, average = ranked.board, ranked.average
+    outcomes, leads = board.outcomes, replace(pairs, estimate=board.units.sign * pairs.estimate)
+    low, high = rank_intervals(leads, len(board.models), question["confidence_level"])
+    bounds = rank_bounds(mixes.means[0], mixes.shares[0], max_ratio, seconds, progress, ranked.scores)
     columns = {
         "model": board.models,
-        "score": scores,
-        "rank": ranks(scores),
+        "score": corrected(outcomes, average).mean(average),
+        "rank": ranks(ranked.scores),
         "rank_low": low,
         "rank_high": high,
         "best_rank": bounds.ranks[0],
@@ -307,28 +340,40 @@ def _models_table(
         "worst_proved": bounds.proved[1],
         **question,
         "max_ratio": float(max_ratio),
-        "prompts": len(board.prompt_ids),
-        "clusters": len(shares),
+        "prompts": len(ranked.prompt_ids),
+        "clusters": sum(part.layout.count for part in outcomes.by_benchmark),
     }
+    if board.benchmarks:
+        columns["benchmarks"] = len(board.benchmarks)
+    if board.crossed:
+        columns |= {"crossed_values": len(board.crossed), "cells": len(board.prompt_ids)}
+    if outcomes.gold is not None:
+        columns["labels"] = np.isfinite(outcomes.gold).sum(axis=1)
+        columns |= {"judge_score": outcomes.mean(average), "judge_rank": ranks(ranked.judged.mean(average))}
+    if board.lower_is_better:
+        columns["lower_is_better"] = True
     return pd.DataFrame(columns)
 
 
 def _pairs_table(
-    board: Leaderboard, scores: Floats, shares: Floats, random: Spread, null: noise.NoiseFlips | None
+    ranked: RankedBoard, scores: Floats, mixes: Reweighting, random: Spread, null: noise.NoiseFlips | None
 ) -> pd.DataFrame:
-    """Tabulate what would tie each pair, and its chance of reversing under random weights and the null."""
-    means, units = board.outcomes.summary.means, board.clusters or board.prompt_ids
+    """Tabulate what would tie each pair, and its chance of reversing under random weights and the null.
+
+    `scores` are in their own units, so the better model's difference is negative if lower is better.
+    """
+    means, shares, groups = mixes.means[0], mixes.shares[0], ranked.groups
     first, second = np.triu_indices(len(scores), 1)
     shifts = [flip_shift(means[a] - means[b], shares) for a, b in zip(first, second, strict=True)]
-    untied = beats(scores)[first, second]
+    untied = beats(ranked.scores)[first, second]
     by_noise = null.beat_chances[second, first] if null else np.nan
     columns = {
-        "a": np.array(board.models, dtype=object)[first],
-        "b": np.array(board.models, dtype=object)[second],
+        "a": ranked.names[first],
+        "b": ranked.names[second],
         "difference": scores[first] - scores[second],
         "flip_shift": [shift for shift, _, _ in shifts],
-        "flip_from": [listed((units[i] for i in givers), 20) or None for _, givers, _ in shifts],
-        "flip_to": [units[taker] if len(givers) else None for _, givers, taker in shifts],
+        "flip_from": [listed((groups[i] for i in givers), 20) or None for _, givers, _ in shifts],
+        "flip_to": [groups[taker] if len(givers) else None for _, givers, taker in shifts],
         "flip_probability": np.where(untied, random.beat_chances[second, first], np.nan),
         "noise_flip_probability": np.where(untied, by_noise, np.nan),
     }
@@ -352,21 +397,3 @@ def _noise_table(
         "p_value": null.p_value if null else np.nan,
     }
     return pd.DataFrame([row])
-
-
-def _ranking_notes(
-    board: Leaderboard, models: pd.DataFrame, target: Target, dependence_tested: bool
-) -> Iterator[str]:
-    """Note a single cluster, rank limits that were not proved, and how fractional scores were treated."""
-    if board.outcomes.layout.count == 1:
-        yield "There is one cluster, so no weight can move between clusters."
-        if target == "new_clusters":
-            yield "Rank intervals for new_clusters need at least 2 clusters: try --target new_prompts."
-    if unproved := int((~models[["best_proved", "worst_proved"]]).to_numpy().sum()):
-        yield (
-            f"Not proved in the time limit: {counted(unproved, 'best or worst rank')}. Each is a limit that "
-            "cannot be passed, but may not be reached. Give a higher --time-limit."
-        )
-    if (board.outcomes.scores % 1).any():
-        drawn = " Its dependence test draws one outcome for each score." if dependence_tested else ""
-        yield f"In the report's common failures, a score below 0.5 is a failure.{drawn}"

@@ -7,6 +7,7 @@ COMMAND = AnalysisCommand(
     examples=(
         "simkit rank results.csv --out report",
         "simkit rank results.csv --incomplete models --weights mine.csv",
+        "simkit rank suite.csv --benchmark benchmark --score tokens --range 0,inf --lower-is-better",
     ),
     flags=[
         Flag(
@@ -16,13 +17,13 @@ COMMAND = AnalysisCommand(
         ),
         Flag(
             "--max-ratio X",
-            "for best and worst rank, the factor by which a cluster's weight may change (default 2)",
+            "for best and worst rank, the factor by which a weight may change (default 2)",
             type=float,
         ),
-        Flag("--weights FILE", "your own weights: cluster,weight or prompt_id,weight"),
+        Flag("--weights FILE", "your own: cluster,weight or prompt_id,weight; for a suite, benchmark,weight"),
         Flag(
             "--concentration X",
-            "of the random cluster weights; higher stays nearer today's (default: the number of clusters)",
+            "of random cluster or benchmark weights; higher stays nearer today's (default: their number)",
             type=float,
         ),
         Flag("--draws N", "weightings for each random scheme (default 10000)", type=int),
@@ -40,7 +41,7 @@ COMMAND = AnalysisCommand(
         EMBEDDINGS,
     ],
     title="Would this leaderboard survive another mix of prompts?",
-    figures=r"rank-\w+",
+    figures=r"rank-[\w-]+",
     progress_label="Ranking",
     input_flags=("weights",),
     solver_prints=True,  # the HiGHS inside scipy 1.17 may print a debugging line, whatever it is told

@@ -3,19 +3,22 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from simkit.analyses.cluster.discovery import embedded, embedder_name, find
+from simkit.analyses.rank.ranked_board import RankedBoard
 from simkit.clustering.vectors import MOST_PROMPTS, Units
 from simkit.core.arrays import Floats
+from simkit.core.errors import InputError
 from simkit.core.leaderboard import Leaderboard, texts_of
 from simkit.core.memory import NotEnoughMemory, check_memory
 from simkit.core.progress import Progress, part_of
 from simkit.estimators.bayes.embedded import BhmEsc
+from simkit.estimators.judge import corrected
 from simkit.ranking.explanation import explanation
 
 _COUNT_COLUMNS = ["embedder", "clusters", "prompts", "explained", "false_discovery_rate"]
@@ -61,6 +64,15 @@ def embed_if_possible(
     requested = embedder is not None or embeddings is not None
     if name.casefold() == "none" or not (requested or any(texts.values())):
         return None
+    if "unbounded" in board.outcomes.features:
+        if requested:
+            raise InputError(
+                "the test of the prompts' meaning needs a best and a worst possible score: give a finite "
+                "--range, or leave out --embedder and --embeddings"
+            )
+        return None
+    if board.crossed_prompts:  # a prompt has one vector, whatever its cells
+        board = replace(board, prompt_ids=board.crossed_prompts)
     if not requested and (len(board.prompt_ids) > MOST_PROMPTS or not texts.keys() >= set(board.prompt_ids)):
         notes.append(f"The prompts' text was not used: that needs it for all, and {MOST_PROMPTS:,} at most.")
         return None
@@ -71,7 +83,7 @@ def embed_if_possible(
 
 
 def explain_by_embeddings(
-    board: Leaderboard,
+    ranked: RankedBoard,
     embeddings: PromptEmbeddings,
     false_discovery_rate: float,
     shuffles: int,
@@ -80,24 +92,27 @@ def explain_by_embeddings(
 ) -> tuple[pd.DataFrame, pd.DataFrame, Floats]:
     """Test whether prompts with similar embeddings have similar results, and score by the clusters they form.
 
-    `board` is complete, and its prompts are among those embedded. Returns the tables `explanation` and
-    `explained_prompts`, and the (1, models) scores with every cluster found counting the same.
+    The ranked prompts are among those embedded. Returns the tables `explanation` and `explained_prompts`,
+    and the (1, models) scores on the ranking scale with every cluster found counting the same.
     """
+    board = ranked.by_prompt
     check_memory(
         3 * 8 * shuffles * len(board.prompt_ids),
         f"testing {len(board.prompt_ids):,} prompts' embeddings in {shuffles:,} shuffles",
         "give fewer --shuffles",
     )
     units = embeddings.units[pd.Index(embeddings.prompt_ids).get_indexer(pd.Index(board.prompt_ids))]
-    labels = find(board.outcomes, units, BhmEsc(), None, part_of(progress, 0.75)).labels
+    pooled = board.outcomes.replace_trusted(benchmarks=None)
+    labels = find(pooled, units, BhmEsc(), None, part_of(progress, 0.75)).labels
     test = explanation(board.outcomes.scores, units, shuffles, rng, part_of(progress, 0.25))
     tested, explained = (~np.isnan(test.p_values)).sum(), (test.p_adjusted <= false_discovery_rate).sum()
     counts = embeddings.name, labels.max() + 1, tested, explained, false_discovery_rate
     overall = *counts, test.mean_correlation, test.expected, test.p_value, shuffles
     columns = board.prompt_ids, test.slopes, test.correlations, test.p_values, test.p_adjusted
     by_prompt = pd.DataFrame(dict(zip(EXPLAINED_PROMPT_COLUMNS, columns, strict=True)))
+    cell_labels = labels if ranked.judged.prompts is None else labels[ranked.judged.prompts[0]]
     return (
         pd.DataFrame([overall], columns=EXPLANATION_COLUMNS),
         by_prompt.sort_values("correlation", ascending=False, kind="stable", ignore_index=True),
-        board.outcomes.replace(clusters=labels).mean("macro")[None],
+        corrected(ranked.judged.replace(clusters=cell_labels), "macro").mean("macro")[None],
     )

@@ -3,7 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from simkit.analyses.rank.ranked_board import RankedBoard
 from simkit.analyses.result import stacked
+from simkit.core.arrays import Array
 from simkit.core.leaderboard import Leaderboard
 from simkit.core.progress import Progress, part_of
 from simkit.ranking.dependence import NULLS, dependence, one_generation
@@ -37,17 +39,28 @@ def dependence_table(
     return stacked(parts, "null")
 
 
-def failure_tables(board: Leaderboard) -> tuple[pd.DataFrame, pd.DataFrame]:
+def failure_tables(ranked: RankedBoard) -> tuple[pd.DataFrame, pd.DataFrame]:
     """List the prompts that over half of the models fail, hardest first, and count them in each cluster.
 
-    A model fails a prompt if it scores below ½ on it.
+    A model fails a prompt if it scores in the worse half of the range. Without a range the tables are
+    empty.
     """
-    labels = np.array(board.clusters, dtype=object)[board.outcomes.clusters[0]] if board.clusters else None
-    failed = (board.outcomes.scores < 0.5).mean(axis=0)
-    prompts = pd.DataFrame({"prompt_id": board.prompt_ids, "cluster": labels, "failure_rate": failed})
+    board = ranked.by_prompt
+    outcomes = board.outcomes
+    labels: dict[str, Array | None] = {}
+    if outcomes.benchmarks is not None:
+        labels["benchmark"] = np.array(board.benchmarks, dtype=object)[outcomes.benchmarks[0]]
+    labels["cluster"] = (
+        np.array(board.clusters, dtype=object)[outcomes.clusters[0]] if board.clusters else None
+    )
+    failed = (outcomes.scores < 0.5).mean(axis=0)
+    prompts = pd.DataFrame({"prompt_id": board.prompt_ids, **labels, "failure_rate": failed})
     counts = prompts.assign(prompts=1, failed_by_most=failed > 0.5, failed_by_all=failed == 1)
-    clusters = counts.groupby("cluster", dropna=False)[["prompts", "failed_by_most", "failed_by_all"]].sum()
+    clusters = counts.groupby(list(labels), dropna=False)[
+        ["prompts", "failed_by_most", "failed_by_all"]
+    ].sum()
     clusters["share"] = clusters["failed_by_most"] / clusters["prompts"]
     hardest = prompts[failed > 0.5].sort_values("failure_rate", ascending=False, kind="stable")
     clusters = clusters.sort_values("share", ascending=False, kind="stable")
-    return hardest.reset_index(drop=True), clusters.reset_index()
+    rows = slice(None if ranked.has_range else 0)
+    return hardest.reset_index(drop=True)[rows], clusters.reset_index()[rows]

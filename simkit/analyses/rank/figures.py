@@ -5,14 +5,24 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from simkit.analyses.rank.analysis import Ranking
+from simkit.analyses.rank.part_words import describe_crossed, most_reversed, value_names
+from simkit.analyses.rank.parts import NOISE_RANGE
 from simkit.core.errors import listed
+from simkit.core.formatting import percent
 from simkit.plots import style
-from simkit.plots.ranks import plot_rank_bumps, plot_rank_chances, plot_rank_intervals
+from simkit.plots.ranks import (
+    plot_crossed_flips,
+    plot_crossed_ranks,
+    plot_rank_bumps,
+    plot_rank_chances,
+    plot_rank_intervals,
+)
 from simkit.report.blocks import Picture
 
 _MAX_NEW_TIE_RATE = 0.15
 """A scheme that ties this share more of the pairs than the observed average does is left off the bump chart,
 where its lines would merge. The value is a judgement."""
+_MAX_DRAWN_VALUES = 40  # of a crossed factor; a judgement of what fits across a page
 
 
 def intervals_picture(ranking: Ranking, title: str) -> Picture:
@@ -20,7 +30,10 @@ def intervals_picture(ranking: Ranking, title: str) -> Picture:
 
     def draw(ax: Any = None) -> Figure:
         with style.canvas(ax, style.height_for(ranking.models, above=1.4), title) as canvas:
-            canvas.legend_of(plot_rank_intervals(ranking.models, ax=canvas.axes[0]), 3)
+            canvas.legend_of(
+                plot_rank_intervals(ranking.models, ax=canvas.axes[0]),
+                2 if "judge_rank" in ranking.models else 3,
+            )
             return canvas.figure
 
     caption = "Lines show sampling uncertainty. Bands show what reweighting the observed scores can do."
@@ -74,3 +87,43 @@ def chances_picture(ranking: Ranking) -> Picture:
         f"Carlo SE of at most {0.5 / weightings**0.5:.3f}."
     )
     return Picture("rank-chances", caption, draw)
+
+
+def crossed_pictures(ranking: Ranking) -> list[Picture]:
+    """Show the ranks under each crossed value, and the pairs that each value reverses beside noise."""
+    if ranking.crossed is None or ranking.crossed_flips is None:
+        return []
+    flips, models = most_reversed(ranking.crossed_flips, _MAX_DRAWN_VALUES), ranking.models["model"]
+    flips = flips.assign(value=value_names(flips))
+    ranks = ranking.crossed.merge(flips[["benchmark", "crossed", "value"]])
+
+    def draw_ranks(ax: Any = None) -> Figure:
+        with style.canvas(
+            ax, style.height_for(models, above=1.9), "Ranks under each crossed value"
+        ) as canvas:
+            plot_crossed_ranks(ranks, ax=canvas.axes[0])
+            return canvas.figure
+
+    def draw_flips(ax: Any = None) -> Figure:
+        with style.canvas(ax, style.height_for(flips, above=1.4), "Pairs that each value reverses") as canvas:
+            canvas.legend_of(plot_crossed_flips(flips, percent(NOISE_RANGE), ax=canvas.axes[0]), 3)
+            return canvas.figure
+
+    cut = (
+        f" These are the {len(flips)} values that reverse most."
+        if len(flips) < len(ranking.crossed_flips)
+        else ""
+    )
+    whole = "its benchmark's values" if flips["benchmark"].notna().any() else "the values"
+    ranks_caption = (
+        "Each model's rank under one value alone; tied models share the better rank. The colour counts the "
+        f"rivals that it passes, less those that pass it, from the order under all {whole} together.{cut}"
+    )
+    flips_caption = (
+        f"{describe_crossed(ranking)} A value that is very easy or very hard narrows every gap, and can lie "
+        f"above its band by noise alone.{cut}"
+    )
+    return [
+        Picture("rank-crossed", ranks_caption, draw_ranks),
+        Picture("rank-crossed-noise", flips_caption, draw_flips),
+    ]

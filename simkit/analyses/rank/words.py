@@ -1,22 +1,23 @@
 """`simkit rank` in words and tables, for the terminal and for the report."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from simkit.analyses.compare.words import neighbours
-from simkit.analyses.phrases import decimals, population, unlabelled_note
+from simkit.analyses.phrases import average_meaning, decimals, direction_note, population, unlabelled_note
+from simkit.analyses.rank import part_words
 from simkit.analyses.rank.analysis import Ranking
 from simkit.core.errors import counted, listed
 from simkit.core.formatting import amount, number, p_text, percent, share
-from simkit.core.targets import MEANINGS, significance
+from simkit.core.targets import AVERAGES, significance
 from simkit.ranking import schemes as weighting
 from simkit.ranking.dependence import NULLS
 from simkit.report.blocks import Block, Heading, Table, Text, note_blocks
 
-_MAX_LISTED_FAILURES = 100  # prompts or clusters on the page; a judgement, as the CSV files have them all
+_MAX_LISTED = 100  # prompts, clusters or crossed values on the page; a judgement, as the CSV files have all
+_MAX_TERMINAL_VALUES = 8  # of a crossed factor; a judgement, to keep the ranks on the screen
 _MAX_UNFOLDED_ROWS = 20  # a judgement of what fits on a screen
 _MIN_CLEAR_CORRELATION = 0.1  # below this a significant link is called slight; a judgement
 
@@ -28,6 +29,7 @@ def summary(ranking: Ranking) -> list[Block]:
         _ranks_table(ranking),
         Text(_explain_columns(ranking)),
         *_verdict(ranking),
+        *part_words.crossed_section(ranking, _MAX_TERMINAL_VALUES),
         *_embeddings_section(ranking),
     ]
 
@@ -49,12 +51,19 @@ def page(ranking: Ranking) -> list[Block]:
         figures.intervals_picture(ranking, title),
         Text(_explain_columns(ranking)),
         _ranks_table(ranking),
-        Heading("Other mixes of prompts"),
+        *part_words.benchmarks_section(ranking),
+        *part_words.crossed_section(ranking, _MAX_LISTED),
+        *figures.crossed_pictures(ranking),
+        Heading(
+            "Other mixes of prompts"
+            if ranking.benchmarks is None
+            else "Other mixes of benchmarks and prompts"
+        ),
         figures.bumps_picture(ranking),
         figures.chances_picture(ranking),
-        *_schemes_section(ranking.schemes),
+        *_schemes_section(ranking),
         *_neighbours_section(ranking),
-        *_dependence_section(ranking.dependence),
+        *_dependence_section(ranking),
         *_embeddings_section(ranking),
         *_failures_section(ranking),
     ]
@@ -64,15 +73,26 @@ def _title(ranking: Ranking) -> str:
     """Name the average, the confidence level and the target."""
     first = ranking.models.iloc[0]
     level = percent(first["confidence_level"])
-    return f"Ranks by the {first['average']} average, with {level} intervals for {first['target']}"
+    score = (
+        f"{first['average']} average"
+        if ranking.benchmarks is None
+        else f"suite's average ({first['average']})"
+    )
+    if "gold" in ranking.features:
+        score += " corrected by gold labels"
+    if ranking.units.lower_is_better:
+        score += ", lowest first"
+    return f"Ranks by the {score}, with {level} intervals for {first['target']}"
 
 
 def _weighted_unit(ranking: Ranking) -> str:
-    """Name what weight moves between: clusters, or prompts if there are no labels."""
+    """Name what weight moves between: benchmarks, or else clusters, or prompts if there are no labels."""
+    if ranking.benchmarks is not None:
+        return "benchmark"
     return "cluster" if ranking.labelled else "prompt"
 
 
-def _format_range(low: Any, high: Any) -> str:
+def _format_range(low: object, high: object) -> str:
     """Write a range of ranks, or the one rank if its ends are equal."""
     return str(low) if low == high else f"{low}–{high}"
 
@@ -89,19 +109,21 @@ def _ranks_table(ranking: Ranking) -> Table:
         return models[f"{end}_rank"].astype(str) + models[f"{end}_proved"].map({True: "", False: "?"})
 
     models, weighted = ranking.models, ranking.shifts[ranking.shifts["scheme"] == "weights"]
+    digits = part_words.score_digits(ranking)
+    with_rank = f"{{:.{digits}f}} ({{:.0f}})".format
     columns: dict[str, Iterable[str]] = {
         "model": models["model"],
-        "score": decimals(models["score"], 4),
+        "score": decimals(models["score"], digits),
         "rank": map(str, models["rank"]),
         "rank\ninterval": map(_format_range, models["rank_low"], models["rank_high"]),
     }
     if models["clusters"].iloc[0] > 1:  # or no weight can move
         columns["best to\nworst"] = map(_format_range, limits("best"), limits("worst"))
         columns["shift to\ntie next"] = [*map(_format_shift, neighbours(ranking.pairs)["flip_shift"]), ""]
+    if "judge_score" in models:
+        columns["judge alone\nscore (rank)"] = map(with_rank, models["judge_score"], models["judge_rank"])
     if len(weighted):
-        columns["your weights\nscore (rank)"] = map(
-            "{:.4f} ({:.0f})".format, weighted["score"], weighted["rank"]
-        )
+        columns["your weights\nscore (rank)"] = map(with_rank, weighted["score"], weighted["rank"])
     return Table.of(columns, name="models")
 
 
@@ -112,8 +134,9 @@ def _explain_columns(ranking: Ranking) -> str:
     unproved = "" if proved else " (? marks a limit not proved to be reached)"
     return (
         f"With {percent(first['confidence_level'])} confidence every true rank lies in its interval, for the "
-        f"scores on {population(first['target'], ranking.labelled)}; {MEANINGS[first['average']]}. "
-        "Best to worst is "
+        f"scores on {population(first['target'], ranking.labelled, ranking.features)}; "
+        f"{average_meaning(first['average'], ranking.features)}."
+        f"{direction_note(ranking.units.lower_is_better)} Best to worst is "
         f"the rank's range when each {unit}'s weight stays within a factor {first['max_ratio']:g} of "
         f"today's{unproved}. The shift is the least share of weight that must move between {unit}s for a "
         "model to tie with the next." + unlabelled_note(ranking.labelled)
@@ -136,47 +159,71 @@ def _verdict(ranking: Ranking) -> list[Block]:
         falls = f"{'can' if top['worst_proved'] else 'might'} fall to rank {top['worst_rank']}"
         text += f"It {'stays first' if top['worst_rank'] == 1 else falls} when {_weighted_unit(ranking)} "
         text += f"weights change by up to a factor {top['max_ratio']:g}."
-    fragility = _describe_fragility(ranking.noise.iloc[0], top["confidence_level"])
-    return [Text(text.strip(), strong=True), *map(Text, fragility)]
+    findings = (
+        *_describe_judge(models),
+        *part_words.describe_leaving_out(ranking),
+        *_describe_fragility(ranking),
+    )
+    return [Text(text.strip(), strong=True), *map(Text, findings)]
 
 
-def _describe_fragility(row: "pd.Series[Any]", level: float) -> list[str]:
+def _describe_judge(models: pd.DataFrame) -> list[str]:
+    """Say how the judge's own ranking differs from the corrected one, if there are gold labels."""
+    if "judge_rank" not in models:
+        return []
+    if not (moved := int((models["judge_rank"] != models["rank"]).sum())):
+        return ["The judge alone gives every model the same rank as the corrected scores do."]
+    text = f"The judge alone gives another rank to {moved:,} of the {len(models):,} models"
+    if ((judged_first := models["judge_rank"] == 1) != (models["rank"] == 1)).any():
+        text += f", and puts {listed(models['model'][judged_first], 3)} first"
+    return [f"{text}."]
+
+
+def _describe_fragility(ranking: Ranking) -> list[str]:
     """Say how many pairs random weights reverse, and whether that is more than sampling noise explains."""
+    row, level, unit = (
+        ranking.noise.iloc[0],
+        ranking.models["confidence_level"].iloc[0],
+        _weighted_unit(ranking),
+    )
     if np.isnan(row["flip_rate"]):
         return []
     observed = f"{share(row['flip_rate'], row['flip_rate_mcse'])}% of pairs"
-    if row["scheme"] == "dirichlet_clusters" and np.isnan(row["noise_flip_rate"]):
-        why = "Too many clusters have one prompt to tell that from noise."
-        return [f"Random cluster weights flip {observed}. {why}"]
+    if row["scheme"] != "dirichlet_prompts" and np.isnan(row["noise_flip_rate"]):
+        why = f"Too many {unit}s have one prompt to tell that from noise."
+        if "gold" in ranking.features:
+            why = "That includes the gold labels' own noise, and these data cannot tell how much of it is."
+        return [f"Random {unit} weights flip {observed}. {why}"]
     if np.isnan(row["noise_flip_rate"]):
         return [
             f"Random prompt weights flip {observed}. That measures sampling noise, not a weakness by subject."
         ]
     reading = (
-        "so the models' different strengths by cluster make the ranking more fragile than noise alone would"
+        f"so the models' different strengths by {unit} make the ranking more fragile than noise alone would"
         if row["p_value"] <= significance(level)
         else "so these data do not show more fragility than noise gives"
     )
     return [
-        f"Random cluster weights flip {observed}. Noise alone would flip "
+        f"Random {unit} weights flip {observed}. Noise alone would flip "
         f"{share(row['noise_flip_rate'], row['noise_flip_rate_mcse'])}% (p {p_text(row['p_value'])}), "
         f"{reading}. Each ± is a Monte Carlo SE."
     ]
 
 
-def _schemes_section(schemes: pd.DataFrame) -> list[Block]:
+def _schemes_section(ranking: Ranking) -> list[Block]:
     """Tabulate how far each weighting scheme moves the leaderboard, and say what each scheme is."""
+    schemes = ranking.schemes
 
-    def cells(name: str, percentage: bool = False) -> Iterator[str]:
+    def cells(name: str, percentage: bool = False, digits: int = 4) -> Iterator[str]:
         for value, error in zip(schemes[name], schemes[f"{name}_mcse"], strict=True):
             if percentage:
                 yield share(value, error) if error > 0 else number(100 * value, 1)
             else:
-                yield amount(value, error) if error > 0 else number(value, 4)
+                yield amount(value, error, digits) if error > 0 else number(value, digits)
 
     columns: dict[str, Iterable[str]] = {
         "scheme": schemes["scheme"],
-        "largest score\nshift ± SE": cells("max_score_shift"),
+        "largest score\nshift ± SE": cells("max_score_shift", digits=ranking.units.digits + 1),
         "largest rank\nshift ± SE": cells("max_rank_shift"),
         "Kendall's\ntau ± SE": cells("kendall_tau"),
         "pairs flipped\n% ± SE": cells("flip_rate", percentage=True),
@@ -185,12 +232,29 @@ def _schemes_section(schemes: pd.DataFrame) -> list[Block]:
     }
     text = (
         "For a scheme with many weightings, each figure is their mean, ± its Monte Carlo SE where they "
-        "are random. The schemes from medoids on choose their weights from the scores themselves (Siska "
-        "et al. 2024): they show what a very different mix can do, and estimate nothing. One that keeps "
-        "few prompts ties many models, which inflates its rank shift."
+        "are random."
     )
-    meanings = [[name, weighting.MEANINGS.get(name, "your own")] for name in schemes["scheme"]]
+    if schemes["scheme"].eq("medoids").any():
+        text += (
+            " The schemes from medoids on choose their weights from the scores themselves (Siska et al. "
+            "2024): they show what a very different mix can do, and estimate nothing. One that keeps few "
+            "prompts ties many models, which inflates its rank shift."
+        )
+    if "crossed" in ranking.features:
+        text += " A prompt's cells are always weighted together."
+    meanings = [[name, _scheme_meaning(name, ranking)] for name in schemes["scheme"]]
     return [Text(text), Table.of(columns, name="schemes"), Table(["scheme", "weights"], meanings, (0, 1))]
+
+
+def _scheme_meaning(scheme: str, ranking: Ranking) -> str:
+    """Say how a scheme weights this leaderboard."""
+    if scheme == "weights":
+        return "your own"
+    if scheme in AVERAGES:
+        return average_meaning(scheme, ranking.features)
+    if ranking.benchmarks is None:
+        return weighting.MEANINGS[scheme]
+    return weighting.BETWEEN_BENCHMARKS.get(scheme) or f"in each benchmark: {weighting.MEANINGS[scheme]}"
 
 
 def _neighbours_section(ranking: Ranking) -> list[Block]:
@@ -210,15 +274,20 @@ def _neighbours_section(ranking: Ranking) -> list[Block]:
         f"Moving the stated share of all weight from the first {_weighted_unit(ranking)}s to the last "
         f"ties the pair. The chance of a flip is under {first['scheme']}, with a Monte Carlo SE of at "
         f"most {50 / first['weightings'] ** 0.5:.1f} points. Beside it is the chance if no model had "
-        "strengths by cluster. pairs.csv has every pair."
+        f"strengths by {'cluster' if ranking.benchmarks is None else 'benchmark'}. pairs.csv has every pair."
     )
     table = Table.of(columns, ["b", "from", "to"], name="neighbours")
     return [Heading("What would flip neighbours"), Text(text), table]
 
 
-def _dependence_section(tests: pd.DataFrame) -> list[Block]:
+def _whose_scores(ranking: Ranking) -> str:
+    """Give words to append to the heading of a part that can use only the judge's scores."""
+    return " (by the judge's scores)" if "gold" in ranking.features else ""
+
+
+def _dependence_section(ranking: Ranking) -> list[Block]:
     """Tabulate and explain the dependence tests, if they were run."""
-    if tests.empty:
+    if (tests := ranking.dependence).empty:
         return []
     rows = [
         [null, statistic, number(observed, 5), number(expected, 5), p_text(p_above), p_text(p_below)]
@@ -234,7 +303,8 @@ def _dependence_section(tests: pd.DataFrame) -> list[Block]:
         "With both margins kept, they raise mean_squared_cosine."
     )
     header = ["null", "statistic", "observed", "expected", "p above", "p below"]
-    return [Heading("Do prompts fail together?"), Text(text), Table(header, rows, (0, 1), name="dependence")]
+    heading = Heading(f"Do prompts fail together?{_whose_scores(ranking)}")
+    return [heading, Text(text), Table(header, rows, (0, 1), name="dependence")]
 
 
 def _embeddings_section(ranking: Ranking) -> list[Block]:
@@ -255,33 +325,40 @@ def _embeddings_section(ranking: Ranking) -> list[Block]:
         )
     ranks = f"ranks by up to {scheme['max_rank_shift']:.0f}" if scheme["max_rank_shift"] else "no rank moves"
     weighted = (
-        f"With the {counted(row['clusters'], 'cluster')} found in the embeddings counting equally, scores "
-        f"move by up to {scheme['max_score_shift']:.3f}, and {ranks}."
+        f"With the {counted(row['clusters'], 'cluster')} found in the embeddings counting equally"
+        f"{'' if ranking.benchmarks is None else ' within each benchmark'}, "
+        f"{'the corrected ' if 'gold' in ranking.features else ''}scores move by up to "
+        f"{scheme['max_score_shift']:.{ranking.units.digits}f}, and {ranks}."
     )
-    return [Heading("Do prompts of like meaning have like results?"), Text(test), Text(weighted)]
+    heading = Heading(f"Do prompts of like meaning have like results?{_whose_scores(ranking)}")
+    return [heading, Text(test), Text(weighted)]
 
 
 def _failures_section(ranking: Ranking) -> Iterator[Block]:
-    """List the clusters and prompts that most models fail."""
+    """List the clusters and prompts that most models fail, unless the scores have no range."""
     clusters, prompts = ranking.failed_clusters, ranking.failed_prompts
+    if clusters.empty:
+        return
     text = (
         f"Over half of the models fail {clusters['failed_by_most'].sum():,} of "
         f"{clusters['prompts'].sum():,} prompts, and all fail {clusters['failed_by_all'].sum():,}. Those "
         "are worth reading for wrong answer keys. failed_prompts.csv lists them."
     )
-    yield Heading("Common failures")
+    yield Heading(f"Common failures{_whose_scores(ranking)}")
     yield Text(text)
-    if ranking.labelled:
-        rows = [
-            [cluster, *(f"{count:,}" for count in counts), number(100 * failed, 1)]
-            for cluster, *counts, failed in clusters.head(_MAX_LISTED_FAILURES).to_numpy()
-        ]
-        header = ["cluster", "prompts", "failed by most", "failed by all", "failed by most %"]
-        folded = f"The {len(rows)} clusters with the most" if len(rows) > _MAX_UNFOLDED_ROWS else None
-        yield Table(header, rows, folded=folded, name="failed_clusters")
-    if len(hardest := prompts.head(_MAX_LISTED_FAILURES)):
-        columns = {"prompt": hardest["prompt_id"], "cluster": hardest["cluster"].fillna("")}
-        rates = {"models that fail %": decimals(100 * hardest["failure_rate"], 0)}
+    labels = [] if ranking.benchmarks is None else ["benchmark"]
+    if ranking.labelled or labels:
+        shown, groups = clusters.head(_MAX_LISTED), [*labels, "cluster"] if ranking.labelled else labels
+        columns: dict[str, Iterable[str]] = {name: shown[name] for name in groups}
+        for name in ("prompts", "failed_by_most", "failed_by_all"):
+            columns[name.replace("_", " ")] = map("{:,}".format, shown[name])
+        columns["failed by most %"] = decimals(100 * shown["share"], 1)
+        folded = f"The {len(shown)} {groups[-1]}s with the most" if len(shown) > _MAX_UNFOLDED_ROWS else None
+        yield Table.of(columns, groups, folded, name="failed_clusters")
+    if len(hardest := prompts.head(_MAX_LISTED)):
+        columns = {"prompt": hardest["prompt_id"]}
+        columns |= {name: hardest[name].fillna("") for name in (*labels, "cluster")}
+        columns["models that fail %"] = decimals(100 * hardest["failure_rate"], 0)
         yield Table.of(
-            {**columns, **rates}, ["cluster"], f"The {len(hardest)} hardest prompts", name="failed_prompts"
+            columns, [*labels, "cluster"], f"The {len(hardest)} hardest prompts", name="failed_prompts"
         )

@@ -1,0 +1,153 @@
+"""A complete leaderboard in the order of its ranks, with its scores in each form that `rank` needs."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
+
+import numpy as np
+
+from simkit.analyses.complete_cases import selected
+from simkit.core.arrays import Array, Floats
+from simkit.core.errors import InputError, counted, listed
+from simkit.core.layout import Layout
+from simkit.core.leaderboard import Leaderboard
+from simkit.core.outcomes import Outcomes
+from simkit.core.targets import Average
+from simkit.estimators.judge import FEWEST_LABELS, corrected
+from simkit.estimators.usable import Scale
+from simkit.ranking.ranks import ranks
+from simkit.ranking.scale import ranking_scale
+
+MAX_MODELS = 1000  # a judgement: the tables of pairs grow as the square of this
+
+
+@dataclass(frozen=True, eq=False)
+class RankedBoard:
+    """A complete leaderboard, best model first, and the `ranking_scale` on which it is ranked."""
+
+    board: Leaderboard
+    """The results in their own units."""
+    average: Average
+    scale: Scale
+
+    @classmethod
+    def of(cls, board: Leaderboard, average: Average) -> "RankedBoard":
+        """Sort models best first and prompts by id, so that no result depends on the order of the rows."""
+        if not 2 <= len(board.models) <= MAX_MODELS:
+            raise InputError(
+                f"cannot rank {counted(len(board.models), 'model')} ({listed(board.models, 3)}): "
+                f"give complete results for 2 to {MAX_MODELS:,}"
+            )
+        _check_gold(board)
+        unsorted = cls(board, average, ranking_scale(board.outcomes, board.units))
+        places = ranks(unsorted.scores)
+        models = sorted(range(len(places)), key=lambda i: (places[i], board.models[i]))
+        board = selected(board, np.array(models), np.argsort(np.array(board.prompt_ids, dtype=object)))
+        return replace(unsorted, board=_with_prompts_in_order(board))
+
+    @cached_property
+    def judged(self) -> Outcomes:
+        """The outcomes on the ranking scale, with any gold labels not yet used."""
+        units = self.board.units
+        if units.is_proportion and not units.lower_is_better:
+            return self.board.outcomes
+        return self.scale.standardised(self.board.outcomes)
+
+    @cached_property
+    def outcomes(self) -> Outcomes:
+        """What is ranked and reweighted: the outcomes on the ranking scale, corrected by any gold labels."""
+        return corrected(self.judged, self.average)
+
+    @cached_property
+    def scores(self) -> Floats:
+        """The models' scores on the ranking scale."""
+        return self.outcomes.mean(self.average)
+
+    def in_own_units(self, scores: Floats) -> Floats:
+        """Carry scores back from the ranking scale."""
+        return np.asarray(self.scale.origin + self.scale.unit * scores)
+
+    @property
+    def names(self) -> Array:
+        """The models' names."""
+        return np.array(self.board.models, dtype=object)
+
+    @property
+    def prompt_ids(self) -> tuple[str, ...]:
+        """The ids of the prompts, each once however many cells it has."""
+        return self.board.crossed_prompts or self.board.prompt_ids
+
+    @property
+    def groups(self) -> tuple[str, ...]:
+        """The names of what weight moves between: benchmarks, or else clusters, or else prompts."""
+        return self.board.benchmarks or self.board.clusters or self.prompt_ids
+
+    @property
+    def has_clusters(self) -> bool:
+        """Whether some benchmark has several clusters, which are not all single prompts."""
+        parts = self.outcomes.by_benchmark
+        return any(1 < part.layout.count < _prompt_count(part) for part in parts)
+
+    @property
+    def has_range(self) -> bool:
+        """Whether the scores have a best and a worst value, so that a result can be called a success."""
+        return "unbounded" not in self.board.outcomes.features
+
+    @cached_property
+    def by_prompt(self) -> Leaderboard:
+        """The judge's scores on the ranking scale, with a column for each prompt and no gold labels."""
+        outcomes = self.judged if self.judged.gold is None else self.judged.replace_trusted(gold=None)
+        return by_prompt(replace(self.board, outcomes=outcomes, lower_is_better=False))
+
+
+def _prompt_count(outcomes: Outcomes) -> int:
+    """Count the prompts, each once however many cells it has."""
+    return outcomes.prompt_layout.count if outcomes.prompt_layout else outcomes.shape[-1]
+
+
+def by_prompt(board: Leaderboard) -> Leaderboard:
+    """Replace each prompt's cells, in a complete leaderboard, by one result that is their mean."""
+    if not (board.crossed_prompts and (prompts := board.outcomes.prompt_layout)):
+        return board
+    _, first_cells, cells = np.unique(prompts.codes, return_index=True, return_counts=True)
+    means = {"successes": prompts.total(board.outcomes.scores) / cells, "trials": np.array(1)}
+    outcomes = board.outcomes.take(first_cells).replace_trusted(
+        **means, crossed=None, prompts=None, variances=None
+    )
+    return replace(
+        board, outcomes=outcomes, prompt_ids=board.crossed_prompts, crossed=None, crossed_prompts=None
+    )
+
+
+def _with_prompts_in_order(board: Leaderboard) -> Leaderboard:
+    """Number a crossed design's prompts by id, and make the prompts the clusters if there are no labels."""
+    outcomes, prompts = board.outcomes, Layout(np.arange(len(board.prompt_ids)), len(board.prompt_ids))
+    if board.crossed_prompts and outcomes.prompt_layout:
+        order = np.argsort(np.array(board.crossed_prompts, dtype=object), kind="stable")
+        prompts = Layout(np.argsort(order)[outcomes.prompt_layout.codes], len(order))
+        outcomes = outcomes.replace_trusted(prompts=prompts)
+        board = replace(board, crossed_prompts=tuple(board.crossed_prompts[place] for place in order))
+    return replace(board, outcomes=outcomes if board.clusters else outcomes.replace_trusted(clusters=prompts))
+
+
+def _check_gold(board: Leaderboard) -> None:
+    """Refuse to rank corrected scores if some model has too few gold labels, or too few in some benchmark."""
+    for name, part in zip(board.benchmarks or [None], board.outcomes.by_benchmark, strict=True):
+        lacks = [] if part.gold is None else [np.isfinite(own).sum() < FEWEST_LABELS for own in part.gold]
+        if any(lacks):
+            raise InputError(
+                f"there are fewer than {FEWEST_LABELS} gold labels{f' in {name}' if name else ''} for "
+                f"{listed(compress(board.models, lacks), 3)} on the prompts that are ranked: label more, "
+                "choose other models with --model, or leave out --gold to rank by the judge"
+            )
+
+
+def without_lone_benchmark(board: Leaderboard) -> Leaderboard:
+    """Turn a suite of one benchmark into that benchmark, so that weight can move within it."""
+    if board.benchmarks is None or len(board.benchmarks) > 1:
+        return board
+    outcomes = board.outcomes.replace_trusted(benchmarks=None)
+    note = f"{board.benchmarks[0]} is the only benchmark, so the results are not taken as a suite."
+    if board.clusters and len(board.clusters) == 1:
+        board, outcomes = replace(board, clusters=None), board.outcomes.by_benchmark[0]
+    return replace(board, outcomes=outcomes, benchmarks=None, notes=(*board.notes, note))

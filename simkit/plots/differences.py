@@ -14,10 +14,11 @@ from simkit.plots import style
 VERDICT_COLOURS = {"a better": "#0072B2", "unclear": "#DDDDDD", "b better": "#E69F00", "no test": "#555555"}
 
 
-def plot_differences(pairs: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+def plot_differences(pairs: pd.DataFrame, *, lower_is_better: bool = False, ax: Axes | None = None) -> Axes:
     """Draw each pair's difference and interval. The point is filled if the verdict is that they differ.
 
-    `pairs` has the columns a, b, difference, low, high, verdict and confidence_level.
+    `pairs` has the columns a, b, difference, low, high, verdict and confidence_level, and may have
+    benchmark and judge_difference.
     """
     ax = style.new_axes() if ax is None else ax
     places, fill = np.arange(len(pairs)), np.where(pairs["verdict"].str.endswith("better"), "black", "white")
@@ -25,9 +26,20 @@ def plot_differences(pairs: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     ax.scatter(pairs["difference"], places, 16, fill, edgecolors="black", zorder=3)
     ax.axvline(0, color="#555555", linestyle="--", linewidth=0.8)
     names = pairs["a"] + " − " + pairs["b"]
+    if "benchmark" in pairs:
+        starts = np.flatnonzero(names != names.shift())
+        for start in starts[1:]:
+            ax.axhline(start - 0.5, color="#BBBBBB", linewidth=0.6)
+        names = (names + ": ").where(np.isin(places, starts), "") + pairs["benchmark"]
     style.name_rows(ax, list(names.mask(pairs["verdict"] == "no test", names + " (no test)")), size=7)
     level = percent(pairs["confidence_level"].iloc[0])
-    ax.set_xlabel(f"difference, with its own {level} interval\nfilled: differs after Holm's adjustment")
+    lines = [f"difference, with its own {level} interval", "filled: differs after Holm's adjustment"]
+    if lower_is_better:
+        lines.append("below 0 favours the first model")
+    if "judge_difference" in pairs:
+        ax.scatter(pairs["judge_difference"], places, 16, "#D55E00", marker="x", linewidths=0.9, zorder=4)
+        lines.append("cross: by the judge alone")
+    ax.set_xlabel("\n".join(lines))
     ax.grid(axis="x")
     return ax
 

@@ -1,33 +1,29 @@
 """Differences between the models of a leaderboard."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
+from simkit.analyses.compare.pair_tables import PairTests
 from simkit.analyses.result import Result
-from simkit.core.arrays import Array, Seed
+from simkit.core.arrays import Seed
 from simkit.core.errors import InputError, counted, listed
 from simkit.core.interval import Interval
 from simkit.core.leaderboard import Leaderboard, check_board
 from simkit.core.memory import check_memory
-from simkit.core.targets import Average, Target, check_average, significance
+from simkit.core.targets import Average, Target, check_question, significance
+from simkit.core.units import Units
 from simkit.core.unscored import check_two_scored
-from simkit.core.user_functions import batched, name_of
-from simkit.estimators.base import served
-from simkit.estimators.differences import DIFFERENCES, PairedWildBootstrap
-from simkit.estimators.registry import by_name, difference
-from simkit.estimators.user_methods import run_estimator
-from simkit.ranking.pairs import all_pairs, holm
+from simkit.estimators.differences import PairedWildBootstrap
+from simkit.estimators.judge import corrected
+from simkit.estimators.registry import by_name
 from simkit.ranking.ranks import best_first
 
 # The two sizes are rough figures for the forecast of memory; how they were found is not recorded.
 _BYTES_FOR_A_PAIR = 320  # its row of the table, and the arrays that the row is made from
 _BYTES_FOR_A_CELL = 36  # of models × prompts, while the first model is set against all the others
-_EXACT_IN_FLOAT32 = 2**24  # counts below this are exact in the quicker type
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,14 +33,21 @@ class Comparison(Result):
     Attributes
     ----------
     differences : DataFrame
-        A row for each pair, in which `a` is the model with the higher score on its own prompts.
+        A row for each pair, in which `a` is the model with the better score on its own prompts. With
+        benchmarks the differences are of the suite's average, and with gold labels of the corrected score.
         docs/compare.md describes the columns.
     notes : tuple of str
         What was assumed in reading, and which results not to trust.
     labelled : bool
         Whether the prompts had cluster labels.
     models : tuple of str
-        The models' names, highest score first.
+        The models' names, best first.
+    benchmarks : DataFrame or None
+        For a suite, a row for each benchmark and pair.
+    features : frozenset of str
+        Which of "crossed", "benchmarks", "gold" and "unbounded" the results had.
+    units
+        The scores' `bounds`, and whether `lower_is_better`.
 
     Examples
     --------
@@ -60,6 +63,9 @@ class Comparison(Result):
     notes: tuple[str, ...]
     labelled: bool
     models: tuple[str, ...]
+    benchmarks: pd.DataFrame | None = None
+    features: frozenset[str] = frozenset()
+    units: Units = field(default_factory=Units)
 
 
 def compare(
@@ -74,12 +80,14 @@ def compare(
     """Test the difference between each pair of models, on the prompts that both have.
 
     The verdicts follow the p-values after Holm's adjustment over all pairs. The intervals are each
-    pair's own, and are not simultaneous.
+    pair's own, and are not simultaneous. A difference is always a's score less b's, so where lower is
+    better, the better model has a negative one.
 
     Parameters
     ----------
     board : Leaderboard
-        The results of two or more models, as `read` returns them.
+        The results of two or more models, as `read` returns them. Their benchmarks, crossed factor, gold
+        labels, range and direction are all used.
     method : str or callable, default "robust"
         The name of a method for differences, or your own function, as in `difference`.
     target : {"new_clusters", "new_prompts", "these_prompts"}, default "new_clusters"
@@ -95,7 +103,7 @@ def compare(
     Returns
     -------
     Comparison
-        The pairs are in its table `differences`.
+        The pairs are in its table `differences`, and for a suite also in `benchmarks`.
 
     Examples
     --------
@@ -106,6 +114,15 @@ def compare(
     >>> simkit.compare(board).differences[["a", "b", "difference", "verdict"]]
          a    b  difference   verdict
     0  new  old         0.2  a better
+
+    In a suite, the average can hide what the benchmarks show.
+
+    >>> right = {("old", "code"): 40, ("new", "code"): 80, ("old", "law"): 90, ("new", "law"): 55}
+    >>> rows = [(m, b, f"{b}{p}", int(p < right[m, b])) for m, b in right for p in range(100)]
+    >>> table = pd.DataFrame(rows, columns=["model", "suite", "prompt_id", "score"])
+    >>> result = simkit.compare(simkit.read(table, benchmark="suite"))
+    >>> result.differences["verdict"].tolist(), result.benchmarks["verdict"].tolist()
+    (['unclear'], ['a better', 'b better'])
     """
     check_board(board)
     if len(board.models) < 2:
@@ -118,53 +135,39 @@ def compare(
         )
     model_count, prompts = board.outcomes.shape
     pair_count = model_count * (model_count - 1) // 2
+    rows = pair_count * (1 + len(board.benchmarks or ()))
     check_memory(
-        max(_BYTES_FOR_A_PAIR * pair_count, _BYTES_FOR_A_CELL * model_count * prompts),
+        max(_BYTES_FOR_A_PAIR * rows, _BYTES_FOR_A_CELL * model_count * prompts),
         f"comparing {counted(pair_count, 'pair')} of {model_count:,} models on {counted(prompts, 'prompt')}",
         "choose fewer models with --model, or keep fewer prompts",
     )
-    order = best_first(board.outcomes.mean(check_average(average)))
+    asked, sign = check_question(target, average, confidence_level), board.units.sign
+    order = best_first(sign * corrected(board.outcomes, average).mean(average))
     outcomes, models = board.outcomes[order], np.array(board.models, dtype=object)[order]
-    first, second = np.triu_indices(len(models), 1)
-    present = (outcomes.trials > 0).astype(np.float32 if outcomes.shape[-1] < _EXACT_IN_FLOAT32 else float)
-    shared = (present @ present.T)[first, second].astype(int)
-    asked: dict[str, Any] = {"target": target, "average": average, "confidence_level": confidence_level}
     method, settings = by_name(method, {})
-    # As in a study, an error in a user's function becomes the reason why a pair has no test.
-    guarded = batched(lambda a, b, **kw: run_estimator(method, [a, b], **kw)) if callable(method) else method
-    pairs = all_pairs(outcomes, partial(difference, method=guarded, rng=rng, **asked, **settings))
-    adjusted = holm(pairs.p_value)
-    reasons = [
-        why or ("the method gives no p_value" if np.isnan(p) else None)
-        for why, p in zip(pairs.reason, adjusted, strict=True)
-    ]
-    differs = adjusted <= significance(confidence_level)
-    verdicts = np.select(
-        [differs & (pairs.estimate > 0), differs, np.isnan(adjusted)],
-        ["a better", "b better", "no test"],
-        "unclear",
-    )
-    columns = {
-        "a": models[first],
-        "b": models[second],
-        "difference": pairs.estimate,
-        **{name: getattr(pairs, name) for name in ("low", "high", "p_value")},
-        "p_adjusted": adjusted,
-        "verdict": verdicts,
-        "se": pairs.se,
-        "df": pairs.df,
-        "prompts": shared,
-        "method": name_of(method) if callable(method) else method,
-        **asked,
-        "built_for": served(method if callable(method) else DIFFERENCES[method](), target),
-        "reason": reasons,
-    }
-    table = pd.DataFrame(columns)
-    notes = (*board.notes, *_notes(table, pairs.warning, int(outcomes.present.sum())))
+    tests = PairTests(models, sign, method, settings, asked, rng)
+    if board.benchmarks is None:
+        table, by_benchmark = tests.overall(outcomes), None
+    else:
+        table, by_benchmark = tests.of_suite(outcomes, board.benchmarks)
+    unit = "cell" if "crossed" in outcomes.features else "prompt"
+    notes = [*board.notes, *_incomplete_note(table, int(outcomes.present.sum()), unit), *_test_notes(table)]
+    if by_benchmark is not None:
+        notes += _test_notes(by_benchmark[by_benchmark["prompts"] > 0], already_noted=table)
     if method == PairedWildBootstrap.name:
-        least_p = PairedWildBootstrap(**settings).least_p_value(int(outcomes.summary.clusters.max()))
-        notes += tuple(_resolution_note(least_p, int(np.isfinite(adjusted).sum()), confidence_level))
-    return Comparison(table, notes, board.clusters is not None, tuple(models))
+        clusters = max(int(part.summary.clusters.max()) for part in outcomes.by_benchmark)
+        tested = int((table if by_benchmark is None else by_benchmark)["p_value"].count())
+        least_p = PairedWildBootstrap(**settings).least_p_value(clusters)
+        notes += _resolution_note(least_p, tested, confidence_level)
+    return Comparison(
+        table.drop(columns="warning"),
+        tuple(notes),
+        board.clusters is not None,
+        tuple(models),
+        None if by_benchmark is None else by_benchmark.drop(columns="warning"),
+        outcomes.features,
+        board.units,
+    )
 
 
 def _resolution_note(least_p: float, tests: int, level: float) -> Iterator[str]:
@@ -177,16 +180,21 @@ def _resolution_note(least_p: float, tests: int, level: float) -> Iterator[str]:
         )
 
 
-def _notes(table: pd.DataFrame, warnings: Array, prompts: int) -> Iterator[str]:
-    """Note the pairs that lack some of the prompts, have no test, or have a warning."""
+def _incomplete_note(table: pd.DataFrame, prompts: int, unit: str) -> Iterator[str]:
+    """Note the pairs that lack some of the prompts, or with a crossed factor some of the cells."""
     if incomplete := int((table["prompts"] < prompts).sum()):
         yield (
-            f"For {counted(incomplete, 'pair')} some of the {prompts:,} prompts have no result. "
-            "Each pair is compared on the prompts that both have, "
+            f"For {counted(incomplete, 'pair')} some of the {prompts:,} {unit}s have no result. "
+            f"Each pair is compared on the {unit}s that both have, "
             "so a difference may not be the gap between two scores."
         )
-    for reason, rows in table.groupby("reason", sort=False):
-        yield f"No test for {listed(rows['a'] + ' against ' + rows['b'], 2)}: {reason}."
-    warned = warnings != ""
-    for warning, rows in table[warned].groupby(warnings[warned], sort=False):
-        yield f"Do not trust {listed(rows['a'] + ' against ' + rows['b'], 2)}: {warning}."
+
+
+def _test_notes(table: pd.DataFrame, already_noted: pd.DataFrame | None = None) -> Iterator[str]:
+    """Note the rows that have no test or have a warning, unless another table's notes give the same cause."""
+    for column, opening in ("reason", "No test for"), ("warning", "Do not trust"):
+        known = ["", *(() if already_noted is None else already_noted[column].unique())]
+        for cause, rows in table[~table[column].isin(known)].groupby(column, sort=False):
+            pairs = rows["a"] + " against " + rows["b"]
+            names = pairs + " in " + rows["benchmark"] if "benchmark" in rows else pairs
+            yield f"{opening} {listed(names, 2)}: {cause}."

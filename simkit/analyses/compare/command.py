@@ -7,5 +7,5 @@ COMMAND = AnalysisCommand(
     examples=("simkit compare results.csv", "simkit compare results.csv --model new --model old"),
     flags=[Flag("--method M", "default robust; see `simkit list methods`", default="robust")],
     title="Which models differ?",
-    figures=r"differences(-\d+)?|verdicts",
+    figures=r"(differences|benchmarks)(-\d+)?|verdicts",
 )

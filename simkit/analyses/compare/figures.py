@@ -9,14 +9,16 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from simkit.analyses.compare.analysis import Comparison
+from simkit.core.errors import counted
 from simkit.core.short_names import short_names
 from simkit.plots import style
 from simkit.plots.differences import VERDICT_COLOURS, plot_differences, plot_verdicts
 from simkit.report.blocks import Picture, even_parts
 
-# Both are judgements of what reads well.
+# All are judgements of what reads well.
 _PAIRS_PER_FIGURE = 70
 _MIN_MODELS_FOR_MATRIX = 4
+_MAX_ROWS_BY_BENCHMARK = 140
 
 
 def difference_pictures(comparison: Comparison, shown: pd.DataFrame, title: str) -> Iterator[Picture]:
@@ -24,19 +26,46 @@ def difference_pictures(comparison: Comparison, shown: pd.DataFrame, title: str)
     if len(comparison.models) >= _MIN_MODELS_FOR_MATRIX:
         caption = "The verdict for every pair, after Holm's adjustment."
         yield Picture("verdicts", caption, partial(_verdict_figure, comparison, title))
-    short = short_names(comparison.models, 30)
+    yield _intervals_picture("differences", "Each pair's difference", comparison, shown, title)
+
+
+def benchmark_picture(comparison: Comparison, shown: pd.DataFrame, title: str) -> Picture:
+    """Show the differences in each benchmark, for as many of the `shown` pairs as read well."""
+    table = comparison.benchmarks
+    assert table is not None
+    pairs = shown[["a", "b"]].head(max(_MAX_ROWS_BY_BENCHMARK // table["benchmark"].nunique(), 1))
+    subject = (
+        "Each pair's" if len(pairs) == len(shown) else f"For the first {counted(len(pairs), 'pair')}, the"
+    )
+    rows = pairs.merge(table, on=["a", "b"])
+    rows["benchmark"] = rows["benchmark"].map(short_names(list(table["benchmark"].unique()), 24))
+    return _intervals_picture(
+        "benchmarks", f"{subject} difference in each benchmark", comparison, rows, title
+    )
+
+
+def _intervals_picture(
+    name: str, subject: str, comparison: Comparison, shown: pd.DataFrame, title: str
+) -> Picture:
+    """Draw the rows of a table of pairs, on several pages if there are many."""
+    short, judged = short_names(comparison.models, 30), "judge_difference" in shown
     shown = shown.assign(a=shown["a"].map(short), b=shown["b"].map(short))
-    values = np.append(shown[["difference", "low", "high"]], 0)
+    more_lines = judged + comparison.units.lower_is_better  # in the label of the axis
+    values = np.append(shown.filter(["difference", "low", "high", "judge_difference"]), 0)
     corners = [(np.nanmin(values), 0), (np.nanmax(values), 0)]
 
     def draw(ax: Any = None, part: slice = slice(None)) -> Figure:
-        with style.canvas(ax, 1.2 + 0.17 * len(shown.iloc[part]), title) as canvas:
+        with style.canvas(ax, 1.2 + 0.17 * (len(shown.iloc[part]) + more_lines), title) as canvas:
             canvas.axes[0].update_datalim(corners)  # so that all pages have one scale
-            plot_differences(shown.iloc[part], ax=canvas.axes[0])
+            plot_differences(
+                shown.iloc[part], lower_is_better=comparison.units.lower_is_better, ax=canvas.axes[0]
+            )
             return canvas.figure
 
-    caption = "Each pair's difference and its own interval. A filled point differs after Holm's adjustment."
-    yield Picture("differences", caption, draw, even_parts(len(shown), _PAIRS_PER_FIGURE))
+    caption = f"{subject} and its own interval. A filled point differs after Holm's adjustment."
+    if judged:
+        caption += " A cross is the difference by the judge alone."
+    return Picture(name, caption, draw, even_parts(len(shown), _PAIRS_PER_FIGURE))
 
 
 def _verdict_figure(comparison: Comparison, title: str, ax: Any = None) -> Figure:

@@ -93,13 +93,13 @@ def _legend(estimates: Estimates, benchmarks: pd.DataFrame) -> Iterator[str]:
     """Say what a cell and a mark mean, and why any average is missing."""
     scores, units = estimates.scores, estimates.units
     level = scores["confidence_level"].iloc[0]
-    what = "Scores corrected by gold labels" if "gold" in estimates.features else "Scores"
+    corrected = ", corrected by gold labels" if "gold" in estimates.features else ""
     built_for = dict(off_target(estimates))
     methods = (
         f"{name} for {built_for.get(name, scores['target'].iloc[0])}" for name in scores["method"].unique()
     )
     yield (
-        f"{what}{' in percent' if units.is_proportion else ''}, with {percent(level)} limits "
+        f"Scores{' in percent' if units.is_proportion else ''}{corrected}, with {percent(level)} limits "
         f"({listed(methods)}) rounded outwards.{direction_note(units.lower_is_better)}"
     )
     yield f"In the average {average_meaning(scores['average'].iloc[0], estimates.features)}."

@@ -66,6 +66,7 @@ def page(estimates: Estimates) -> list[Block]:
 
     title, scores = _title(estimates), _with_series(estimates, estimates.scores)
     beside = ("design_effect", 1) if _has_groups(estimates) else ("prompts", 0)
+    unmarked = scores.drop(columns="among_best", errors="ignore")  # only the card's figure explains marks
     suite: list[Block] = []
     if estimates.benchmarks is not None:
         columns = card.with_average(_with_series(estimates, estimates.benchmarks), scores)
@@ -76,7 +77,7 @@ def page(estimates: Estimates) -> list[Block]:
         *_interpretation(estimates),
         *note_blocks(estimates.notes),
         *suite[1:],
-        forest_picture(scores, title, *beside, estimates.units.lower_is_better, estimates.features),
+        forest_picture(unmarked, title, *beside, estimates.units.lower_is_better, estimates.features),
         _scores_table(estimates),
         *judge_words.section(estimates, page=True),
         *component_words.section(estimates, page=True),

@@ -80,6 +80,16 @@ class Evidence:
         return reduce(np.minimum, (np.asarray(np.count_nonzero(each, axis=-1)) for each in sizes))
 
     @property
+    def unlabelled(self) -> Floats:
+        """The share of the weight that only a judge has scored, which is 0 if there are no gold labels."""
+        return np.asarray(1 - reduce(np.minimum, (each.share for each in self.corrections), np.array(1.0)))
+
+    @cached_property
+    def labels_whole_clusters(self) -> Array:
+        """Where gold labels were given to whole clusters, and not to random prompts."""
+        return np.asarray(np.any([each.by_whole_clusters for each in self.corrections], axis=0))
+
+    @property
     def draws_crossed(self) -> bool:
         """Whether the target draws the values of a crossed factor again."""
         return self.target == "new_clusters" and self.values.crossed_layout is not None
@@ -94,8 +104,7 @@ class Evidence:
             return np.array(True)
         summary, prompts = self.values.summary, self.values.prompt_layout
         count = summary.prompts if prompts is None else np.count_nonzero(summary.regrouped(prompts).sizes, -1)
-        whole = np.any([each.by_whole_clusters for each in self.corrections], axis=0)
-        return np.asarray(((count == summary.clusters) | whole) & (summary.clusters > 1))
+        return np.asarray(((count == summary.clusters) | self.labels_whole_clusters) & (summary.clusters > 1))
 
     @cached_property
     def spread(self) -> Spread:

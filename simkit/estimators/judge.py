@@ -96,7 +96,7 @@ def _by_whole_clusters(sizes: Floats, labels: Floats) -> Array:
     """Say from each cluster's counts whether most of the variance of being labelled lies between clusters."""
     within = ratio(ratio(labels * (sizes - labels), sizes).sum(axis=-1), (sizes - (sizes > 0)).sum(axis=-1))
     share = ratio(labels.sum(axis=-1), sizes.sum(axis=-1))
-    return np.asarray(2 * within < share * (1 - share))
+    return np.asarray((2 * within < share * (1 - share)) & (sizes.max(axis=-1) > 1))
 
 
 def _leverage_factor(shares: Floats, labelled_shares: Floats) -> Floats:

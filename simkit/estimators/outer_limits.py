@@ -79,7 +79,7 @@ class ScoreStatistics:
             np.clip(ratio(between.variance, binomial) * ratio(evidence.clusters, summary.clusters), 0, 1),
             dispersion,
             observations,
-            1 - evidence.corrections[0].share if evidence.corrections else 0.0,
+            evidence.unlabelled,
             limits.stabilised_n(mean, within / kept, observations * kept),
         )
 

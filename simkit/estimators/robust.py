@@ -78,18 +78,25 @@ class Robust(Estimator):
         return Stratum(Interval(scores.mean, low, high, se), variance, df, data)
 
     def _for_any_values(self, evidence: Evidence, level: float) -> Limits:
-        """Return the limits for corrected scores, or for fresh prompts under the same crossed values."""
-        by_cluster = evidence.draws_clusters
-        if by_cluster.any():
-            shares = evidence.values.weighted(evidence.average).shares
+        """Return the limits for corrected scores, or for fresh prompts under the same crossed values.
+
+        Wilson's interval narrows towards a bound, but the error of a judge's correction does not, so the
+        limits also hold Student's interval. With labels on random prompts, those for new clusters cover
+        without it.
+        """
+        spread, shares = evidence.spread, evidence.values.weighted(evidence.average).shares
+        if (by_cluster := evidence.draws_clusters).any():
             ends = self._for_new_clusters(ScoreStatistics.of(evidence), shares, level)
-            if by_cluster.all():
-                return ends
-        spread = evidence.spread
-        quantile = limits.t_quantile(level, spread.df)
-        n = np.minimum(evidence.observations, spread.df + evidence.clusters)
-        low, high = _wilson_limits(evidence, spread.variance, n, quantile, level)
-        return tuple(np.where(by_cluster, ends, (low, high))) if by_cluster.any() else (low, high)
+        if not by_cluster.all():
+            prompts = np.minimum(evidence.observations, spread.df + evidence.clusters)  # and not cells
+            quantile = limits.t_quantile(level, spread.df)
+            within = _wilson_limits(evidence, spread.variance, prompts, quantile, level)
+            ends = tuple(np.where(by_cluster, ends, within)) if by_cluster.any() else within
+        applies = (evidence.labels_whole_clusters | ~by_cluster) & (evidence.unlabelled > NO_SPREAD)
+        if not applies.any():
+            return ends
+        half = limits.t_quantile(level, spread.df) * np.sqrt(spread.variance) * applies
+        return envelope(ends, limits.wald(np.clip(evidence.mean, 0, 1), half))
 
     def _for_new_clusters(self, statistics: ScoreStatistics, shares: Floats, level: float) -> Limits:
         """Return the limits for the population that the clusters were drawn from."""

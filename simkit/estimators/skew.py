@@ -14,7 +14,7 @@ from simkit.estimators.spread import Spread
 
 # These were chosen on simulated scores and on half of the models of two real files; see docs/methods.md.
 _SKEW_FACTOR = 1.5  # a sample that misses part of a long tail understates the skew
-_GAMMA_SLOPE = 2.0  # in V/m: the slope of a gamma distribution, and the least for positive scores
+_LOGNORMAL_SLOPE = 3.0  # in V/m: the least slope of a lognormal distribution, and so of positive scores
 _TAIL_SKEWNESS = 0.45  # the least skewness of a mean of positive scores, for rare and far larger ones
 _FEW_UNITS_SKEWNESS = 0.5  # over √df: the least skewness to either side, since few units hardly show it
 _LEAST_ICC = 0.01  # a few clusters of unbounded scores can agree by chance
@@ -53,7 +53,7 @@ class SkewedT:
         below = above = _FEW_UNITS_SKEWNESS * se / np.sqrt(spread.df)
         if positive:
             above = np.maximum(
-                above, np.maximum(_TAIL_SKEWNESS * se, _GAMMA_SLOPE * ratio(variance, observed.mean))
+                above, np.maximum(_TAIL_SKEWNESS * se, _LOGNORMAL_SLOPE * ratio(variance, observed.mean))
             )
         slopes = np.maximum(observed.slope_below, below), np.maximum(observed.slope_above, above)
         return cls(observed.mean, variance, spread.df, *slopes)

@@ -34,6 +34,7 @@ class SuiteAverage:
 
     Each side's comes from the benchmarks' own limits on that side, as (distance to the limit)/t, so that
     their skew and their floors carry over (the method of variance estimates recovery; Zou and Donner 2008).
+    Neither is less than the average's own SE: a bound holds one benchmark's limit in, but not the average's.
     """
 
     mean: Floats
@@ -46,11 +47,7 @@ class SuiteAverage:
     def of(
         cls, suite: Outcomes, strata: Sequence[Stratum], target: Target, average: Average, level: float
     ) -> "SuiteAverage":
-        """Add the variances of benchmarks whose intervals are at `level`.
-
-        Satterthwaite's degrees of freedom suppose normal clusters, and are too many for skewed ones. Their
-        geometric mean with the benchmarks' own is used.
-        """
+        """Add the variances of benchmarks whose intervals are at `level`, with Satterthwaite's df."""
 
         def stacked(values: list[Array]) -> Floats:
             return np.stack(np.broadcast_arrays(*values), axis=-1)
@@ -66,10 +63,10 @@ class SuiteAverage:
         )
         both = below + above
         joint_df = ratio(both.sum(axis=-1) ** 2, (both**2 / df).sum(axis=-1), np.inf) / inflation
-        own_df = ratio(both.sum(axis=-1), (both / df).sum(axis=-1), np.inf)
-        joint_df = np.maximum(np.sqrt(joint_df * own_df), own_df)
+        joint_df = np.maximum(joint_df, df.min(axis=-1))
         se, se_below, se_above = (
-            np.sqrt(inflation * each) / len(strata) for each in (variance, below.sum(-1), above.sum(-1))
+            np.sqrt(inflation * each) / len(strata)
+            for each in (variance, np.maximum(below.sum(-1), variance), np.maximum(above.sum(-1), variance))
         )
         return cls(means.mean(axis=-1), se, se_below, se_above, joint_df)
 

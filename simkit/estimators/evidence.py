@@ -18,7 +18,7 @@ from simkit.estimators.judge import (
     Correction,
     single_values,
 )
-from simkit.estimators.spread import Spread
+from simkit.estimators.spread import SamplingSpread
 
 TOO_FEW_CROSSED = (
     "needs at least 2 values of the crossed factor: to speak of this one, use the target new_prompts"
@@ -107,7 +107,7 @@ class Evidence:
         return np.asarray(((count == summary.clusters) | self.labels_whole_clusters) & (summary.clusters > 1))
 
     @cached_property
-    def spread(self) -> Spread:
+    def spread(self) -> SamplingSpread:
         """The estimate's variance under the target.
 
         Where the variance between generations is not known, as for gold labels, that of new prompts stands

@@ -8,7 +8,7 @@ from simkit.core.arrays import Array, Floats
 from simkit.core.summary import ClusterSummary
 from simkit.estimators import limits
 from simkit.estimators.evidence import Evidence
-from simkit.estimators.spread import Spread
+from simkit.estimators.spread import SamplingSpread
 
 REFERENCE_LEVEL = 0.95
 """The level at which a limit is converted to a variance, so that a p-value does not depend on the level."""
@@ -30,7 +30,7 @@ def hidden_gap(gaps: ClusterSummary) -> Floats:
     )
 
 
-def floored_spread(evidence: Evidence) -> Spread:
+def floored_spread(evidence: Evidence) -> SamplingSpread:
     """Return the spread of a difference of scores from 0 to 1, allowing for disagreements that were missed.
 
     It gains UNSEEN_OUTCOMES single ones. It is also at least the variance that gives the half-width

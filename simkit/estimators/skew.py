@@ -10,7 +10,7 @@ from simkit.estimators import limits
 from simkit.estimators.classical.independent import clt_variance
 from simkit.estimators.evidence import Evidence
 from simkit.estimators.limits import Limits
-from simkit.estimators.spread import Spread
+from simkit.estimators.spread import SamplingSpread
 
 # These were chosen on simulated scores and on half of the models of two real files; see docs/methods.md.
 _SKEW_FACTOR = 1.5  # a sample that misses part of a long tail understates the skew
@@ -35,7 +35,7 @@ class SkewedT:
     slope_above: Floats
 
     @classmethod
-    def of(cls, mean: Floats, spread: Spread) -> "SkewedT":
+    def of(cls, mean: Floats, spread: SamplingSpread) -> "SkewedT":
         """Stretch the side of the observed skew."""
         slope = _SKEW_FACTOR * spread.slope
         return cls(mean, spread.variance, spread.df, np.maximum(-slope, 0), np.maximum(slope, 0))

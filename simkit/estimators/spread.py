@@ -14,7 +14,7 @@ from simkit.estimators.classical.independent import clt_variance
 
 
 @dataclass(frozen=True)
-class Spread:
+class SamplingSpread:
     """How much a mean would vary over new draws, with one value for each leading index."""
 
     variance: Floats
@@ -24,13 +24,15 @@ class Spread:
     """The mean's third cumulant over its variance, which is how fast the variance grows with the mean."""
 
     @classmethod
-    def of(cls, variance: Floats, df: Floats, *residuals: Floats) -> "Spread":
+    def of(cls, variance: Floats, df: Floats, *residuals: Floats) -> "SamplingSpread":
         """Take the third cumulant from `residuals`: what each level of a drawn factor adds to the error."""
         return cls(variance, df, ratio(sum(dot(each * each, each) for each in residuals), variance))
 
-    def unless(self, where: Array, other: "Spread") -> "Spread":
+    def unless(self, where: Array, other: "SamplingSpread") -> "SamplingSpread":
         """Take the `other` spread where the condition holds."""
-        return Spread(*(np.where(where, getattr(other, name), value) for name, value in vars(self).items()))
+        return SamplingSpread(
+            *(np.where(where, getattr(other, name), value) for name, value in vars(self).items())
+        )
 
 
 def levels(data: Outcomes, layout: Layout, average: Average) -> tuple[Floats, Floats]:
@@ -47,13 +49,13 @@ def levels(data: Outcomes, layout: Layout, average: Average) -> tuple[Floats, Fl
     return shares, totals - shares * scores.mean[..., None]
 
 
-def over_clusters(data: Outcomes, average: Average) -> Spread:
+def over_clusters(data: Outcomes, average: Average) -> SamplingSpread:
     """Estimate the spread over new clusters, by cr2 with its degrees of freedom."""
     scores = data.weighted(average)
-    return Spread.of(cr2_variance(scores), cr2_df(scores), levels(data, data.layout, average)[1])
+    return SamplingSpread.of(cr2_variance(scores), cr2_df(scores), levels(data, data.layout, average)[1])
 
 
-def over_both_factors(data: Outcomes, average: Average) -> Spread:
+def over_both_factors(data: Outcomes, average: Average) -> SamplingSpread:
     """Estimate the spread over new clusters and new crossed values, V = V_rows + V_columns - V_both.
 
     The first two are cr2's by each factor, and each counts the interaction, so V_both takes it off once.
@@ -75,7 +77,7 @@ def over_both_factors(data: Outcomes, average: Average) -> Spread:
     variance = rows + columns - both
     a, b = (np.count_nonzero(shares, axis=-1) - 1 for shares, _ in factors)
     df = ratio(variance**2, ratio(rows**2, a) + ratio(columns**2, b) + ratio(both**2, a * b))
-    return Spread.of(variance, np.clip(df, np.minimum(a, b), a + b), *(e for _, e in factors))
+    return SamplingSpread.of(variance, np.clip(df, np.minimum(a, b), a + b), *(e for _, e in factors))
 
 
 def _cell_squares(data: Outcomes, average: Average) -> Floats:
@@ -88,7 +90,7 @@ def _cell_squares(data: Outcomes, average: Average) -> Floats:
     return np.nan_to_num(clt_variance(data.weighted(average))) * ratio(count - 1, count)
 
 
-def over_prompts(data: Outcomes, average: Average) -> Spread:
+def over_prompts(data: Outcomes, average: Average) -> SamplingSpread:
     """Estimate the spread over fresh prompts from the same clusters, each with all its cells.
 
     A prompt's residual is from its cluster's mean. A cluster of one prompt shows no variance, so the overall
@@ -106,10 +108,10 @@ def over_prompts(data: Outcomes, average: Average) -> Spread:
     residuals = weights * (data.scores - layout.spread(centres)) * layout.spread(ratio(1, np.sqrt(freedom)))
     if prompts is not None:
         residuals = prompts.total(residuals)
-    return Spread.of(dot(residuals, residuals), np.maximum(dot(counts, freedom), 1), residuals)
+    return SamplingSpread.of(dot(residuals, residuals), np.maximum(dot(counts, freedom), 1), residuals)
 
 
-def over_generations(models: Sequence[Outcomes], average: Average) -> tuple[Array, Spread]:
+def over_generations(models: Sequence[Outcomes], average: Average) -> tuple[Array, SamplingSpread]:
     """Estimate the spread of a score, or of a difference, over fresh generations: Σw²·s²/K for each model.
 
     Also say where every prompt's s² is known. The generations' skew is not kept. One that lies far from the
@@ -127,6 +129,6 @@ def over_generations(models: Sequence[Outcomes], average: Average) -> tuple[Arra
         )
         inverse_df.append(ratio(parts**2, data.trials - 1).sum(axis=-1))
     variance = np.sum([dot(each, each) for each in residuals], axis=0)
-    return np.all(known, axis=0), Spread.of(
+    return np.all(known, axis=0), SamplingSpread.of(
         variance, ratio(variance**2, np.sum(inverse_df, 0), 1), *residuals
     )

@@ -49,12 +49,12 @@ class Formulas:
     def power(self, delta: float, clusters: Array, prompts: Array, generations: Array) -> Floats:
         """Compute the chance that the two-sided test finds a true difference `delta`, with the right sign."""
         shift = delta / np.maximum(self.se(clusters, prompts, generations), delta / _LARGEST_SHIFT)
-        return _t_test_power(shift, self._df(clusters), self.level)
+        return t_test_power(shift, self._df(clusters), self.level)
 
     def detectable(self, power: float, clusters: Array, prompts: Array, generations: Array) -> Floats:
         """Compute the smallest true difference that the test finds with this power."""
         if self.clustered:
-            shift = np.interp(1 / self._df(clusters), 1 / _DFS, _detectable_shifts(power, self.level))
+            shift = detectable_shift(power, self.level, self._df(clusters))
         else:
             shift = limits.z_quantile(self.level) + special.ndtri(power)
         return np.asarray(shift * self.se(clusters, prompts, generations))
@@ -79,7 +79,7 @@ class Formulas:
         return high - low
 
 
-def _t_test_power(shift: Floats, df: Floats, level: float) -> Floats:
+def t_test_power(shift: Floats, df: Floats, level: float) -> Floats:
     """Compute the chance that a t statistic with noncentrality `shift` is above its critical value.
 
     scipy's noncentral t gives NaN only so far out that the power is 1.
@@ -89,11 +89,27 @@ def _t_test_power(shift: Floats, df: Floats, level: float) -> Floats:
     return np.asarray(np.where(df < _DFS[0], exact, special.ndtr(shift - quantile)))
 
 
+def detectable_shift(power: float, level: float, df: Floats) -> Floats:
+    """Interpolate the true difference, in SEs, that a t-test with these df finds with this power."""
+    return np.asarray(np.interp(1 / df, 1 / _DFS, _detectable_shifts(power, level)))
+
+
+def quick_t_quantile(level: float, df: Floats) -> Floats:
+    """Interpolate Student's two-sided quantile, which is slow to compute for the many df of a search."""
+    return np.asarray(np.interp(1 / df, 1 / _DFS, _t_quantiles(level)))
+
+
+@lru_cache(maxsize=64)
+def _t_quantiles(level: float) -> Floats:
+    """Compute Student's two-sided quantile at each of _DFS."""
+    return limits.t_quantile(level, _DFS)
+
+
 @lru_cache(maxsize=64)
 def _detectable_shifts(power: float, level: float) -> Floats:
     """Solve for the true differences, in SEs, that are found with this power at each of _DFS."""
     from scipy.optimize.elementwise import find_root
 
     bracket = 0, 6 * (limits.t_quantile(level, _DFS) + 1)
-    roots = find_root(lambda shift, df: _t_test_power(shift, df, level) - power, bracket, args=(_DFS,))
+    roots = find_root(lambda shift, df: t_test_power(shift, df, level) - power, bracket, args=(_DFS,))
     return np.asarray(roots.x)

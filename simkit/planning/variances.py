@@ -92,14 +92,14 @@ class Pilot:
             between = float(fitted.variance)
             within = within if between > 0 else total
             noise = within * np.mean(1 / summary.sizes)
-            cluster, upper_cluster = _mean_and_limit(between, noise, clusters - 1)
+            cluster, upper_cluster = mean_and_limit(between, noise, clusters - 1)
         separable = binary and all(np.mean(each.trials > 1) > 0.5 for each in models)
         noises = [_generation_variance(each) if separable else 0.0 for each in models]
         noise = sum(own * np.mean(1 / each.trials) for own, each in zip(noises, models, strict=True))
         if noise:
-            prompt, upper_prompt = _mean_and_limit(within - noise, noise, (prompts - clusters) or prompts - 1)
+            prompt, upper_prompt = mean_and_limit(within - noise, noise, (prompts - clusters) or prompts - 1)
         else:
-            prompt, upper_prompt = within, within * _upper_limit_factor(values)
+            prompt, upper_prompt = within, within * upper_limit_factor(values)
         shape = _asymmetry(values, summary, between, within)
         variances = Variances(min(cluster, ceiling), float(prompt), sum(noises), *shape)
         # Together the components cannot exceed the largest variance that such scores can have.
@@ -127,7 +127,7 @@ class Pilot:
         return Unevenness(float(squares.sum()), within, freedom, tuple(map(int, sizes)), average)
 
 
-def _mean_and_limit(estimate: float, noise: float, df: float) -> tuple[float, float]:
+def mean_and_limit(estimate: float, noise: float, df: float) -> tuple[float, float]:
     """Return the posterior mean and upper limit of a variance component, estimated as a mean square - noise.
 
     The mean is that of a normal likelihood cut off at 0. The limit is the chi-squared one, at level CAUTION.
@@ -138,7 +138,7 @@ def _mean_and_limit(estimate: float, noise: float, df: float) -> tuple[float, fl
     return float(mean), float(max(square * df / special.chdtri(df, CAUTION) - noise, mean))
 
 
-def _upper_limit_factor(values: Floats) -> float:
+def upper_limit_factor(values: Floats) -> float:
     """Return the upper confidence limit on the values' variance, as a multiple of that variance.
 
     The degrees of freedom come from the kurtosis, so that for rare disagreements this is the Poisson limit on

@@ -14,6 +14,7 @@ _BORROWED_LOOKS = {
     "rare_failures": "clt",
     "rare_successes": "korn_graubard",
     "resample": "hierarchical",
+    "fitted_effects": "robust",
 }
 LINE_LOOKS: dict[str, style.Look] = {
     "nominal level": {"color": "#555555", "linestyle": "--", "linewidth": 0.8},

@@ -7,7 +7,14 @@ from matplotlib.axes import Axes
 
 from simkit.plots import style
 
-_BORROWED_LOOKS = {"pilot_size": "cr2", "pilot_clusters": "clt", "cautious": "korn_graubard"}
+_BORROWED_LOOKS = {
+    "pilot_size": "cr2",
+    "pilot_clusters": "clt",
+    "cautious": "korn_graubard",
+    "pilot_crossed": "cr1",
+    "pilot_prompts": "hierarchical",
+    "gold_alone": "wilson",
+}
 SIMULATED_MARK: dict[str, Any] = {"markersize": 7, "markerfacecolor": "white"}
 
 

@@ -1,13 +1,17 @@
 """Measure which intervals cover on simulated benchmarks like the user's own."""
 
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from itertools import compress
 from numbers import Integral
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from simkit.analyses.audit.auditor import Auditor
+from simkit.analyses.audit.auditor import Auditor, can_be_fitted
+from simkit.analyses.audit.populations import FITTED_EFFECTS, has_clusters
+from simkit.analyses.phrases import lacking_benchmarks
 from simkit.analyses.result import Result, stacked_by_model
 from simkit.core.arrays import Seed, generator
 from simkit.core.errors import InputError, check_whole, counted, listed
@@ -15,19 +19,20 @@ from simkit.core.leaderboard import Leaderboard, check_board
 from simkit.core.outcomes import Outcomes
 from simkit.core.progress import Progress, part_of
 from simkit.core.targets import Average, Target, check_question, serves
+from simkit.core.units import Units
 from simkit.engine.methods import LabelledMethod, Methods, labelled_methods, method_config
 from simkit.engine.tasks import Task
-from simkit.estimators.base import takes_embeddings
+from simkit.estimators.base import Method, capabilities, takes_embeddings
+from simkit.estimators.judge import corrected
 from simkit.estimators.registry import METHODS
+from simkit.estimators.usable import NEEDS_BOUNDS
+from simkit.planning.suite_pilot import FEWEST_LABELS
 from simkit.ranking.ranks import best_first
 
 _MAX_PROMPTS = 1_000_000  # for one model; a judgement, since an audit's time grows with the prompts
 # The others take a millisecond or more for each simulated benchmark, so they are audited only when named.
-_USUAL_METHODS = [
-    name
-    for name, kind in METHODS.items()
-    if not kind.slow and name not in ("wild_bootstrap", "two_way", "ppi")
-]
+_USUAL_METHODS = [name for name, kind in METHODS.items() if not kind.slow and name != "wild_bootstrap"]
+_ONLY_WITH = {"two_way": "crossed", "ppi": "gold"}  # the feature without which a method is not a usual one
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +54,10 @@ class Audit(Result):
         What was assumed or left out, and where the fit is poor.
     labelled : bool
         Whether the prompts have cluster labels. If not, each prompt is its own cluster.
+    features : frozenset of str
+        Which of "crossed", "benchmarks", "gold" and "unbounded" the results have.
+    units : Units
+        The scores' `bounds`, whether `lower_is_better`, and the `digits` that they are shown with.
 
     Examples
     --------
@@ -69,6 +78,8 @@ class Audit(Result):
     profiles: pd.DataFrame
     notes: tuple[str, ...]
     labelled: bool
+    features: frozenset[str] = frozenset()
+    units: Units = field(default_factory=Units)
 
 
 def audit(
@@ -85,7 +96,8 @@ def audit(
     """Measure each method's coverage on simulators fitted to each model's results, and recommend a method.
 
     A method qualifies if it misses at most 1.4 times as often as its level allows, under every shape of
-    population that the data do not rule out. Of those, the narrowest in simulation is recommended.
+    population that the data do not rule out. Of those, the narrowest in simulation is recommended. A method
+    that ignores the results' crossed factor, benchmarks or gold labels is measured, but never qualifies.
 
     Parameters
     ----------
@@ -93,7 +105,8 @@ def audit(
         The results, from `read`. Each model is audited in turn.
     method : str, callable or list of them, optional
         The methods to audit, as in `estimate`; by default every built-in one but the slow `gee`,
-        `mixed_lm` and `wild_bootstrap`, and `bhm_esc`, which needs embeddings.
+        `mixed_lm` and `wild_bootstrap`, and `bhm_esc`, which needs embeddings. `two_way` is among them only
+        with a crossed factor, and `ppi` only with gold labels.
     target : {"new_clusters", "new_prompts", "these_prompts"}
         The population whose true score the intervals should cover.
     average : {"micro", "macro"}
@@ -130,12 +143,11 @@ def audit(
     question = check_question(target, average, confidence_level)
     replications = check_whole("replications", replications, 100, 10**6)
     seed = check_whole("the seed", rng if isinstance(rng, Integral) else generator(rng).integers(2**31), 0)
-    methods = labelled_methods(_USUAL_METHODS if method is None else method)
-    if unsupported := [label for label, each in methods.items() if takes_embeddings(each)]:
-        raise InputError(f"{unsupported[0]} needs embeddings, which an audit does not simulate: leave it out")
-    labelled = board.clusters is not None
+    features, labelled = board.outcomes.features, board.clusters is not None
+    methods, method_notes = _methods_to_audit(method, features)
     # Without labels each prompt is a cluster, so new prompts are simulated as new clusters.
-    simulated: Target = "new_clusters" if serves("new_clusters", target, labelled) else target
+    differ = "crossed" in features or (has_clusters(board.outcomes) if features else labelled)
+    simulated: Target = "new_clusters" if serves("new_clusters", target, differ) else target
     entries = [
         LabelledMethod.from_config(label, method_config(each), METHODS, ("data",))
         for label, each in methods.items()
@@ -153,14 +165,83 @@ def audit(
             f"({listed(unlike['model'] + ': ' + unlike['unlike'], 3)}). Trust worst_coverage over coverage "
             "there."
         )
-    return Audit(**tables, notes=(*board.notes, *notes), labelled=labelled)
+    if not can_be_fitted(board.outcomes, simulated):
+        notes += _assumptions(board, tables["scenarios"], tables["fits"])
+    notes = [*board.notes, *method_notes, *notes]
+    return Audit(**tables, notes=tuple(notes), labelled=labelled, features=features, units=board.units)
+
+
+def _methods_to_audit(
+    method: Methods | None, features: Collection[str]
+) -> tuple[dict[str, Method], list[str]]:
+    """Build the methods that were named, or the usual ones, with a note on any that can give no interval."""
+    usual = [name for name in _USUAL_METHODS if name not in _ONLY_WITH or _ONLY_WITH[name] in features]
+    methods = dict(labelled_methods(usual if method is None else method))
+    if unsupported := [label for label, each in methods.items() if takes_embeddings(each)]:
+        raise InputError(f"{unsupported[0]} needs embeddings, which an audit does not simulate: leave it out")
+    need_bounds = [
+        label
+        for label, each in methods.items()
+        if "unbounded" in features and "unbounded" not in capabilities(each).uses
+    ]
+    if not need_bounds:
+        return methods, []
+    if len(need_bounds) == len(methods):
+        raise InputError(f"{need_bounds[0]} {NEEDS_BOUNDS}")
+    note = f"Left out, since they give no interval for unbounded scores: {listed(need_bounds)}."
+    return {label: each for label, each in methods.items() if label not in need_bounds}, [note]
+
+
+def _fault_of_design(data: Outcomes, board: Leaderboard, target: Target) -> str | None:
+    """Say why one model's results on a suite, a crossed factor or gold labels cannot be audited, if so."""
+    parts = data.by_benchmark
+    if board.benchmarks and any(lacking := [part.summary.prompts == 0 for part in parts]):
+        return lacking_benchmarks(compress(board.benchmarks, lacking))
+    where = " in each benchmark" if board.benchmarks else ""
+    for part in parts:
+        if board.benchmarks and part.summary.clusters < 2:
+            return "it needs results on at least 2 prompts in each benchmark"
+        if part.gold is not None and np.isfinite(part.gold).sum() < FEWEST_LABELS:
+            return f"it needs at least {FEWEST_LABELS} gold labels{where} to show how the judge errs"
+        if target == "new_clusters" and part.crossed is not None and not np.ptp(part.crossed):
+            return f"it needs at least 2 crossed values{where}, or --target new_prompts"
+    return None
+
+
+def _assumptions(board: Leaderboard, scenarios: pd.DataFrame, fits: pd.DataFrame) -> Iterator[str]:
+    """Say what an audit without the fitted shapes leaves out, and what it takes for granted."""
+    yield (
+        "The fitted shapes (beta, logit_normal, rare_failures and rare_successes) cannot describe these "
+        "results, and are left out. So no scenario has a rare kind of cluster, or a more extreme score, than "
+        "your data show."
+    )
+    gold = board.outcomes.gold
+    if gold is not None and (np.isnan(gold) & (board.outcomes.trials > 0)).any():
+        yield (
+            "Only some prompts have a gold label. For the truth of resample, each of the others borrows one "
+            "from a prompt that the judge scored alike, if possible in its own cluster; then as many are "
+            "hidden as you lack. That takes your labels to be a random sample, and to show every way in "
+            "which the judge errs."
+        )
+    fitted = scenarios["model"][scenarios["scenario"].eq(FITTED_EFFECTS) & scenarios["plausible"]]
+    if len(lacking := fits["model"][~fits["model"].isin(fitted)]):
+        yield (
+            f"Only resample counts for {listed(lacking, 3)}: {FITTED_EFFECTS} is unlike the results, or "
+            "cannot be fitted to their design."
+        )
 
 
 def _auditable_models(board: Leaderboard, target: Target) -> tuple[dict[str, Outcomes], list[str]]:
     """Select the models that have enough results, best first, with notes on any left out or simplified."""
-    order = best_first(board.outcomes.mean())
+    order = best_first(board.units.sign * corrected(board.outcomes).mean())
     every = {board.models[index]: board.outcomes[index].without_absent() for index in order}
-    fewest, unit = 2, "clusters" if target == "new_clusters" else "prompts"
+    faults = {
+        model: fault for model, data in every.items() if (fault := _fault_of_design(data, board, target))
+    }
+    if len(faults) == len(every):
+        raise InputError("{} cannot be audited: {}".format(*next(iter(faults.items()))))
+    every = {model: data for model, data in every.items() if model not in faults}
+    fewest, unit = 2, "clusters" if target == "new_clusters" and not board.benchmarks else "prompts"
     usable = [model for model, data in every.items() if getattr(data.summary, unit) >= fewest]
     models = {model: every[model].take(every[model].present) for model in usable}
     if not models:
@@ -170,10 +251,15 @@ def _auditable_models(board: Leaderboard, target: Target) -> tuple[dict[str, Out
         raise InputError(
             f"{most:,} prompts are over an audit's limit of {_MAX_PROMPTS:,}: audit a sample of the clusters"
         )
-    notes = []
+    notes = [
+        f"Left out {listed([model for model in faults if faults[model] == fault], 3)}: {fault}."
+        for fault in dict.fromkeys(faults.values())
+    ]
     if left_out := [model for model in every if model not in models]:
         notes.append(f"Left out, with results in fewer than {fewest} {unit}: {listed(left_out, 3)}.")
-    if uneven := [model for model, data in models.items() if np.ptp(data.trials)]:
+    if uneven := [
+        model for model, data in models.items() if np.ptp(data.trials) and can_be_fitted(data, target)
+    ]:
         notes.append(
             f"Prompts have unequal generations for {listed(uneven, 3)}. Each simulated prompt has their "
             "harmonic mean, which flatters beta_pooled."

@@ -6,9 +6,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from simkit.analyses.audit.auditor import least_coverage
-from simkit.analyses.audit.fit_checks import STATISTICS
+from simkit.analyses.audit.fit_checks import simulated_ones, statistic_names
 from simkit.core.formatting import percent
 from simkit.core.short_names import shortened
+from simkit.core.units import Bounds
 from simkit.plots import audits, style
 from simkit.report.blocks import Picture
 
@@ -37,16 +38,16 @@ def coverage_picture(scenarios: pd.DataFrame, suffix: str) -> Picture:
     return Picture(f"coverage{suffix}", caption, draw)
 
 
-def likeness_picture(checks: pd.DataFrame, profile: pd.DataFrame, suffix: str) -> Picture:
-    """Show one model's real benchmark beside those simulated from the best fit, whose `checks` these are."""
-    title = f"{shortened(checks['model'].iloc[0])}: the real benchmark and the best fit's"
+def likeness_picture(checks: pd.DataFrame, profile: pd.DataFrame, bounds: Bounds, suffix: str) -> Picture:
+    """Show one model's real benchmark beside those simulated in the scenario whose `checks` these are."""
+    title = f"{shortened(checks['model'].iloc[0])}: the real benchmark and {simulated_ones(checks)}"
 
     def draw(ax: Any = None) -> Figure:
         with style.canvas(ax, 3.0, title, 2, width_ratios=(3, 2)) as canvas:
             left, right = canvas.axes
             audits.plot_score_quantiles(profile, ax=left)
             audits.plot_predictive_checks(
-                checks.assign(statistic=checks["statistic"].map(STATISTICS)), ax=right
+                checks.assign(statistic=checks["statistic"].map(statistic_names(bounds))), ax=right
             )
             return canvas.figure
 

@@ -1,10 +1,13 @@
 """Predictive checks of a fitted simulator: does the real benchmark look like those that it draws?"""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
 from simkit.core.arrays import Floats, dot, ratio
 from simkit.core.outcomes import Outcomes
+from simkit.core.units import Bounds
 
 STATISTICS = {
     "score": "the observed score",
@@ -18,23 +21,41 @@ STATISTICS = {
 _QUANTILES = np.linspace(0, 1, 21)
 
 
+def statistic_names(bounds: Bounds) -> dict[str, str]:
+    """Return the `STATISTICS` as they read for scores in this range, without those of an infinite bound."""
+    names = dict(STATISTICS)
+    for name, bound in zip(("at_0", "at_1"), bounds, strict=True):
+        names[name] = f"share of clusters that score {bound:g}"
+        if np.isinf(bound):
+            del names[name]
+    return names
+
+
 def benchmark_statistics(data: Outcomes) -> Floats:
-    """Describe benchmarks that have no empty cluster.
+    """Describe benchmarks by their clusters' scores: those of the judge, and of all of a suite's benchmarks.
 
     The last axis of the result holds the `STATISTICS`, and then the quantiles of the clusters' scores.
     """
-    summary, macro = data.summary, data.weighted("macro")
-    deviations = summary.means - macro.mean[..., None]
-    variance = (deviations**2).mean(axis=-1)
+    summaries, macro = [part.summary for part in data.by_benchmark], data.mean("macro")
+    means, sizes, within = (
+        np.concatenate(
+            [np.broadcast_to(getattr(each, name), each.means.shape) for each in summaries], axis=-1
+        )
+        for name in ("means", "sizes", "within")
+    )
+    filled = sizes > 0
+    over_clusters = partial(np.mean, axis=-1, where=True if filled.all() else filled)
+    deviations = means - np.asarray(macro if len(summaries) == 1 else over_clusters(means))[..., None]
+    variance = over_clusters(deviations**2)
+    quantile = np.quantile if filled.all() else np.nanquantile
     values = [
         data.mean(),
         np.sqrt(variance),
-        ratio((deviations**3).mean(axis=-1), np.where(variance > 1e-18, variance, 0) ** 1.5),
-        (summary.means == 0).mean(axis=-1),
-        (summary.means == 1).mean(axis=-1),
-        np.sqrt(ratio(dot(summary.within, summary.sizes > 1), summary.prompts - summary.clusters)),
-        data.mean() - macro.mean,
-        *np.quantile(summary.means, _QUANTILES, axis=-1),
+        ratio(over_clusters(deviations**3), np.where(variance > 1e-18, variance, 0) ** 1.5),
+        *(over_clusters(means == bound) for bound in data.bounds),
+        np.sqrt(ratio(dot(within, sizes > 1), (sizes - filled).sum(axis=-1))),
+        data.mean() - macro,
+        *quantile(np.where(filled, means, np.nan), _QUANTILES, axis=-1),
     ]
     return np.stack(values, axis=-1)
 
@@ -50,6 +71,12 @@ def checks_table(shape: str, simulated: Floats, real: Floats) -> pd.DataFrame:
     p_values = np.minimum(2 * (tails + 1) / (len(simulated) + 1), 1)
     columns = _band_columns(simulated, real)
     return pd.DataFrame({"scenario": shape, "statistic": list(STATISTICS), **columns, "p_value": p_values})
+
+
+def simulated_ones(checks: pd.DataFrame) -> str:
+    """Name the simulated benchmarks of one scenario's checks, for a title."""
+    scenario = checks["scenario"].iloc[0]
+    return "the best fit's" if scenario == "best_fit" else f"those of {scenario}"
 
 
 def profile_table(simulated: Floats, real: Floats) -> pd.DataFrame:

@@ -14,6 +14,7 @@ from simkit.core.outcomes import Outcomes
 from simkit.core.progress import Progress, part_of
 from simkit.core.targets import TARGETS, Average, Target
 from simkit.core.truth import Draw, Truth
+from simkit.core.units import Bounds
 from simkit.engine.evaluate import evaluate
 from simkit.engine.intervals import COVERAGE, WIDTH, interval_replications
 from simkit.engine.jobs import Job
@@ -44,6 +45,8 @@ class Blend(Scenario):
 
     members: tuple[Simulator, ...]
     replications: int
+    bounds: Bounds | None = None
+    """If given, the members draw scores from 0 to 1, which are stretched over this range."""
 
     @cached_property
     def description(self) -> dict[str, Any]:
@@ -62,8 +65,11 @@ class Blend(Scenario):
         return np.sort(places // _REPLICATIONS_PER_TURN % len(self.members))
 
     def block(self, seed: int, index: int) -> Draw:
-        if len(self.members) == 1:
-            return super().block(seed, index)
+        draw = super().block(seed, index) if len(self.members) == 1 else self._blended(seed, index)
+        return draw if self.bounds is None else _stretched(draw, self.bounds)
+
+    def _blended(self, seed: int, index: int) -> Draw:
+        """Draw a block to which each member gives its share of the replications."""
         rng, counts = stream(seed, index, self.stream_key), np.bincount(self.drawn_by(index))
         draws = [member(int(n), rng) for member, n in zip(self.members, counts, strict=False) if n]
 
@@ -73,6 +79,21 @@ class Blend(Scenario):
 
         outcomes = Outcomes.concat(draw.outcomes for draw in draws)
         return Draw(outcomes, Truth(*(partial(truth, target) for target in TARGETS)))
+
+
+def _stretched(draw: Draw, bounds: Bounds) -> Draw:
+    """Put a draw whose scores run from 0 to 1 into a finite range, with its truth."""
+    data, low, span = draw.outcomes, bounds[0], bounds[1] - bounds[0]
+
+    def truth(target: Target, average: Average) -> Floats:
+        return low + span * draw.truth.value(target, average)
+
+    outcomes = data.replace_trusted(
+        successes=low * data.trials + span * data.successes,
+        variances=None if data.variances is None else span**2 * data.variances,
+        bounds=bounds,
+    )
+    return Draw(outcomes, Truth(*(partial(truth, target) for target in TARGETS)))
 
 
 class FitStatistics(BuiltIn):
@@ -113,12 +134,14 @@ def measure_shape(
     seed: int,
     progress: Progress | None = None,
     bar: float = 0,
+    bounds: Bounds | None = None,
 ) -> ShapeResults:
     """Evaluate the tasks on a blend of simulators, which should be in a random order.
 
     If there is a `bar`, coverage is looked at after each block, and a method far below it is run no further.
+    `bounds` is as for `Blend`.
     """
-    blend, store = Blend(members[0], tuple(members), replications), MemoryStore()
+    blend, store = Blend(members[0], tuple(members), replications, bounds), MemoryStore()
     size, hopeless = blend.block_size, bar - _HOPELESS_SHORTFALL
     first_look = size * math.ceil(_MIN_REPLICATIONS_TO_STOP / size) if hopeless >= 0 else replications
     job = Job(AuditStudy(), seed, 0, blend, (*tasks, _DESCRIBE), keep=True)

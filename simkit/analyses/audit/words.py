@@ -8,12 +8,13 @@ import pandas as pd
 
 from simkit._version import __version__
 from simkit.analyses.audit.analysis import Audit
-from simkit.analyses.audit.auditor import least_coverage
-from simkit.analyses.audit.fit_checks import STATISTICS
-from simkit.analyses.phrases import decimals, population, unlabelled_note
+from simkit.analyses.audit.auditor import checked_scenario, least_coverage
+from simkit.analyses.audit.fit_checks import simulated_ones, statistic_names
+from simkit.analyses.audit.populations import FITTED_EFFECTS
+from simkit.analyses.phrases import average_meaning, decimals, direction_note, population, unlabelled_note
 from simkit.core.errors import counted, listed
 from simkit.core.formatting import number, p_text, percent, share, with_limits
-from simkit.core.targets import MEANINGS, serves
+from simkit.core.targets import serves
 from simkit.report.blocks import Block, Code, Heading, Table, Text, note_blocks
 from simkit.simulators.fitting import SHAPES
 
@@ -28,6 +29,7 @@ _METHOD_SOURCES = {
     "robust": "simkit's default: Wilson's interval on a cluster-robust variance, widened for unseen clusters",
     "robust_wide": "Wilson's interval on a cluster-robust variance, widened in full for unseen clusters",
 }
+_IGNORED = {"benchmarks": "the benchmarks", "crossed": "the crossed factor", "gold": "the gold labels"}
 _DRAWN_AFRESH = {"new_clusters": "clusters", "new_prompts": "prompts", "these_prompts": "generations"}
 
 
@@ -35,7 +37,8 @@ class _ModelAudit:
     """One model's rows of each table. `chosen` is the recommended method's row, or else the nearest one's."""
 
     def __init__(self, audit: Audit, name: str) -> None:
-        self.name, self.labelled = name, audit.labelled
+        self.name, self.labelled, self.features = name, audit.labelled, audit.features
+        self.units, self.populations = audit.units, _describe_populations(audit)
         place = list(audit.fits["model"]).index(name) + 1
         self.suffix = f"-{place}" if len(audit.fits) > 1 else ""  # of the names of its figures and tables
         self.title = f"{_title(audit)}: {name}"
@@ -43,16 +46,32 @@ class _ModelAudit:
             table[table["model"] == name]
             for table in (audit.audit, audit.scenarios, audit.checks, audit.profiles, audit.fits)
         )
-        self.checks = checks[checks["scenario"] == "best_fit"]
+        self.checks = checks[checks["scenario"] == checked_scenario(set(checks["scenario"]))]
         self.shapes = list(self.scenarios["scenario"][self.scenarios["plausible"]].unique())
         self.fit: pd.Series[Any] = fits.iloc[0]
+        self.has_best_fit = "best_fit" in self.shapes
         self.qualifies = bool(self.methods["recommended"].any())
         chosen = self.methods["recommended"] | self.methods["method"].isin([self.fit["nearest"]])
         self.chosen: pd.Series[Any] = self.methods[chosen].iloc[0]
         self.level = percent(self.chosen["confidence_level"])
         self.bar = percent(least_coverage(self.chosen["confidence_level"]))
         self.worst = f"{share(self.chosen['worst_coverage'], self.chosen['worst_coverage_mcse'])}%"
-        self.interval = with_limits(*self.chosen[["estimate", "low", "high"]])
+        self.interval = with_limits(*self.chosen[["estimate", "low", "high"]], audit.units.digits)  # type: ignore[call-arg]
+
+
+def _describe_populations(audit: Audit) -> dict[str, str]:
+    """Describe each scenario that an audit of this kind can have, in the scores' own terms."""
+    if not audit.scenarios["scenario"].eq("best_fit").any():
+        effects = "the benchmark's own scores, arranged by normal effects that have their fitted variances"
+        hidden = ", with any lacking gold labels imputed and then hidden" if "gold" in audit.features else ""
+        described = {"resample": SHAPES["resample"] + hidden, FITTED_EFFECTS: effects}
+        return {name: text for name, text in described.items() if audit.scenarios["scenario"].eq(name).any()}
+    if audit.units.is_proportion and not audit.units.lower_is_better:
+        return dict(SHAPES)
+    extremes = zip(("rare_failures", "rare_successes"), audit.units.bounds, strict=True)
+    return SHAPES | {
+        name: f"a few clusters that always score {bound:g}, seen or not" for name, bound in extremes
+    }
 
 
 def _by_model(audit: Audit) -> Iterator[_ModelAudit]:
@@ -83,12 +102,12 @@ def page(audit: Audit) -> list[Block]:
         blocks += [Heading(model.name), Text(_verdict(model), strong=True), *_methods_section(model)]
         pictures = (
             figures.coverage_picture(model.scenarios, model.suffix),
-            figures.likeness_picture(model.checks, model.profile, model.suffix),
+            figures.likeness_picture(model.checks, model.profile, audit.units.bounds, model.suffix),
         )
         blocks += [replace(each, in_page=place <= _MAX_MODELS_WITH_FIGURES) for each in pictures]
         paragraph = Text(f"For a paper's methods: {_methods_paragraph(model)}", strong=True)
         blocks += [_checks_table(model), *_fit_section(model), paragraph]
-    shapes = Table(["scenario", "population"], list(SHAPES.items()), (0, 1))
+    shapes = Table(["scenario", "population"], list(_describe_populations(audit).items()), (0, 1))
     return [*blocks, Heading("The shapes of population"), shapes]
 
 
@@ -107,10 +126,12 @@ def _title(audit: Audit) -> str:
 def _explain_coverage(audit: Audit) -> str:
     """Say what coverage means here, and what a method needs to qualify."""
     first = audit.audit.iloc[0]
+    speaks_for = population(first["target"], audit.labelled, audit.features)
+    shapes = "shape of population" if audit.scenarios["scenario"].eq("best_fit").any() else "population tried"
     return (
         "Coverage is how often an interval held the true score in simulated benchmarks like yours. That "
-        f"is the score on {population(first['target'], audit.labelled)}, where {MEANINGS[first['average']]}. "
-        "The worst is over every shape of population that your data do not rule out, and a method "
+        f"is the score on {speaks_for}, where {average_meaning(first['average'], audit.features)}. "
+        f"The worst is over every {shapes} that your data do not rule out, and a method "
         "qualifies if that is at least "
         f"{percent(least_coverage(first['confidence_level']))}.{unlabelled_note(audit.labelled)}"
     )
@@ -138,7 +159,7 @@ def _verdict(model: _ModelAudit) -> str:
     else:
         text = (
             f"No method qualifies. The nearest is {method}, {model.interval}, which covers {model.worst} "
-            f"with {SHAPES[worst]}. {_suggest_remedy(model)}"
+            f"with {model.populations[worst]}. {_suggest_remedy(model)}"
         )
     if _is_close_call(model.chosen):
         text += " That is within Monte Carlo error of the bar: more --replications would settle it."
@@ -152,7 +173,9 @@ def _is_close_call(row: Any) -> bool:
 
 
 def _one_word_verdict(row: Any) -> str:
-    """Sum up a method's row as use, covers, nearly or no."""
+    """Sum up a method's row as use, covers, nearly, no or ignores."""
+    if pd.notna(row.get("ignores")):
+        return "ignores"
     if row["qualifies"]:
         return "use" if row["recommended"] else "covers"
     return "nearly" if _is_close_call(row) and pd.isna(row["warning"]) else "no"
@@ -162,18 +185,31 @@ def _suggest_remedy(model: _ModelAudit) -> str:
     """Say what is wrong with the nearest method's real interval, or how much more data it needs."""
     target, growth = model.chosen["target"], model.fit["growth"]
     more = _DRAWN_AFRESH[target] if model.labelled or target == "these_prompts" else "prompts"
+    if pd.notna(model.chosen.get("ignores")):
+        return f"It ignores {_name_ignored([model.chosen['ignores']], 'and')}: audit robust too."
     for fault in model.chosen[["reason", "warning"]].dropna():
         return f"On your data it has a fault: {fault}."
+    if not model.has_best_fit:
+        return (
+            "Its interval may be too narrow. Whether more data would mend that is not tried for this design."
+        )
     if pd.isna(growth):
         remedy = "make a narrower claim, with another --target"
         return f"No larger number of {more} was found to mend that: {remedy}."
     return f"With {growth:g} times the {more} it would qualify."
 
 
+def _name_ignored(cells: Iterable[str], conjunction: str) -> str:
+    """Name the parts of the design that are listed in some cells of the column `ignores`."""
+    ignored = {name for cell in cells for name in cell.split(", ")}
+    return f" {conjunction} ".join(text for name, text in _IGNORED.items() if name in ignored)
+
+
 def _methods_section(model: _ModelAudit) -> list[Block]:
     """Tabulate each method's coverage, width and real interval, with a key to any marks."""
     methods, target = model.methods, model.chosen["target"]
-    marks = ["" if serves(built_for, target, model.labelled) else "*" for built_for in methods["built_for"]]
+    digits, differ = model.units.digits, model.labelled or "crossed" in model.features
+    marks = ["" if serves(built_for, target, differ) else "*" for built_for in methods["built_for"]]
     verdicts = [_one_word_verdict(row) for row in methods.to_dict("records")]
     limits = zip(methods["low"], methods["high"], strict=True)
     columns: dict[str, Iterable[str]] = {
@@ -181,12 +217,18 @@ def _methods_section(model: _ModelAudit) -> list[Block]:
         "verdict": verdicts,
         "coverage\n% ± SE": map(share, methods["coverage"], methods["coverage_mcse"]),
         "worst\n% ± SE": map(share, methods["worst_coverage"], methods["worst_coverage_mcse"]),
-        "mean\nwidth": decimals(methods["width"]),
-        "on your\ndata": ("–" if pd.isna(low) else f"{low:.3f} to {number(high)}" for low, high in limits),
+        "mean\nwidth": decimals(methods["width"], digits),
+        "on your\ndata": (
+            "–" if pd.isna(low) else f"{number(low, digits)} to {number(high, digits)}"
+            for low, high in limits
+        ),
     }
     key = ["* Built for another target."] if any(marks) else []
     if "nearly" in verdicts:
         key.append("Nearly is within two Monte Carlo SEs of qualifying.")
+    if "ignores" in verdicts:
+        what = _name_ignored(methods["ignores"].dropna(), "or")
+        key.append(f"A method that ignores {what} shows the cost of that, and is never recommended.")
     table = replace(Table.of(columns, ["verdict"], name=f"audit{model.suffix}"), caption=model.title)
     return [table, Text(" ".join(key))] if key else [table]
 
@@ -198,41 +240,67 @@ def _describe_design(model: _ModelAudit) -> str:
     generations = counted(fit["most_generations"], "generation")
     if fit["fewest_generations"] < fit["most_generations"]:
         generations = f"{fit['fewest_generations']:,} to {generations}"
-    return f"{counted(fit['total_prompts'], 'prompt')}{clusters}, with {generations} each"
+    text = f"{counted(fit['total_prompts'], 'prompt')}{clusters}"
+    if "crossed_values" in fit:
+        text += f" under {counted(fit['crossed_values'], 'crossed value')}"
+    if "benchmarks" in fit:
+        text += f" across {counted(fit['benchmarks'], 'benchmark')}"
+    text += f", with {generations} each"
+    return f"{text} and {counted(fit['gold_labels'], 'gold label')}" if "gold_labels" in fit else text
 
 
 def _fit_section(model: _ModelAudit) -> list[Block]:
     """Describe the best fit, and give the command that repeats its coverage."""
     fit = model.fit
-    text = f"There are {_describe_design(model)}. The best fit has mean {fit['mean']:.3f}"
+    text = f"There are {_describe_design(model)}."
+    if not model.has_best_fit:
+        shapes = "; and ".join(f"{name}, {model.populations[name]}" for name in model.shapes)
+        return [
+            Text(f"{text} The coverage column is that of {fit['simulator']}. The worst is over {shapes}.")
+        ]
+    text += f" The best fit has mean {number(fit['mean'], model.units.digits)}"
     if fit["total_prompts"] * fit["most_generations"] > fit["clusters"]:
         text += (
             f" and icc {fit['icc']:.3f} (90% limits {fit['icc_low']:.3f} to {fit['icc_high']:.3f}), the "
             f"share of variance that lies between {'clusters' if model.labelled else 'prompts'}"
         )
     text += f". The worst case is over {listed(model.shapes)}."
-    return [Text(f"{text} This repeats the coverage column:"), Code(fit["command"])]
+    scale = "" if model.units.is_proportion else ", on scores that are rescaled to run from 0 to 1"
+    return [Text(f"{text} This repeats the coverage column{scale}:"), Code(fit["command"])]
 
 
 def _checks_table(model: _ModelAudit) -> Table:
     """Tabulate the real benchmark's statistics beside those simulated from the best fit."""
     checks = model.checks
     columns: dict[str, Iterable[str]] = {
-        "statistic": checks["statistic"].map(STATISTICS),
+        "statistic": checks["statistic"].map(statistic_names(model.units.bounds)),
         "real": decimals(checks["observed"]),
         "simulated\n2.5%": decimals(checks["low"]),
         "simulated\n97.5%": decimals(checks["high"]),
         "p": map(p_text, checks["p_value"]),
     }
-    return Table.of(columns, folded="The real benchmark beside the best fit's", name=f"checks{model.suffix}")
+    return Table.of(
+        columns, folded=f"The real benchmark beside {simulated_ones(checks)}", name=f"checks{model.suffix}"
+    )
 
 
 def _methods_paragraph(model: _ModelAudit) -> str:
     """Write a paragraph for a paper's methods section, on how the interval was chosen and how it covers."""
-    chosen, shapes = model.chosen, [SHAPES[name] for name in model.shapes if name != "best_fit"]
+    chosen, shapes = model.chosen, [model.populations[name] for name in model.shapes if name != "best_fit"]
     about = f" ({_METHOD_SOURCES[chosen['method']]})" if chosen["method"] in _METHOD_SOURCES else ""
     if chosen["method"].startswith("robust") and chosen["target"] != "new_clusters":
         about = " (simkit's default: Wilson's interval on the variance that this target leaves)"
+    if chosen["method"].startswith("robust") and model.features:
+        about = " (simkit's default)" if chosen["method"] == "robust" else ""
+    populations, first = f"{'; '.join(shapes)}.", "the first of those"
+    if model.has_best_fit:
+        first = "the best fit"
+        populations = (
+            f"the best fit to our results{''.join(f'; {shape}' for shape in shapes)}. The parameters of each "
+            "fitted alternative were drawn from their posterior (for extreme clusters, from its less "
+            "favourable half)."
+        )
+    estimate, low, high = decimals(chosen[["estimate", "low", "high"]], model.units.digits)
     outcome = (
         f"Of the methods that reached {model.bar} in every population, we report the narrowest on average, "
         if model.qualifies
@@ -243,14 +311,13 @@ def _methods_paragraph(model: _ModelAudit) -> str:
     )
     return (
         f"We evaluated {model.name} on {_describe_design(model)}. Our {model.level} interval is for the "
-        f"{chosen['average']} average ({MEANINGS[chosen['average']]}) on "
-        f"{population(chosen['target'], model.labelled)}. To choose it, we measured the coverage of "
+        f"{chosen['average']} average ({average_meaning(chosen['average'], model.features)}) on "
+        f"{population(chosen['target'], model.labelled, model.features)}. To choose it, we measured the "
+        "coverage of "
         f"{counted(len(model.methods), 'method')} with simkit {__version__}, on "
         f"{chosen['replications']:,} benchmarks of this design simulated from each of these populations: "
-        f"the best fit to our results{''.join(f'; {shape}' for shape in shapes)}. The parameters of each "
-        "fitted alternative were drawn from their posterior (for extreme clusters, from its less "
-        f"favourable half). {outcome}{chosen['method']}{about}. Its coverage was "
-        f"{share(chosen['coverage'], chosen['coverage_mcse'])}% under the best fit and {model.worst} at "
-        f"worst (± one Monte Carlo SE). The score is {chosen['estimate']:.3f}, with limits "
-        f"{chosen['low']:.3f} and {chosen['high']:.3f}."
+        f"{populations} {outcome}{chosen['method']}{about}. Its coverage was "
+        f"{share(chosen['coverage'], chosen['coverage_mcse'])}% under {first} and {model.worst} at "
+        f"worst (± one Monte Carlo SE). The score is {estimate}, with limits {low} and {high}."
+        f"{direction_note(model.units.lower_is_better)}"
     )

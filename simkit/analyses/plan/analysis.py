@@ -1,27 +1,32 @@
 """Find how large a benchmark must be, and what it will cost."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from simkit.analyses.plan.assumptions import Assumptions, from_pilot, from_stated
+from simkit.analyses.plan.assumptions import Assumptions, from_pilot, from_stated, worse_score
 from simkit.analyses.plan.planner import MAX_DESIGN, Goal, Planner, Ranges
 from simkit.analyses.plan.simulation import DesignChecker
+from simkit.analyses.plan.suite_plan import SuitePlan, read_pilot
 from simkit.analyses.result import Result
 from simkit.core.arrays import Seed, generator
 from simkit.core.errors import InputError, check_number, check_whole
-from simkit.core.leaderboard import Leaderboard
+from simkit.core.leaderboard import Leaderboard, check_board
 from simkit.core.progress import Progress, part_of
 from simkit.core.targets import Average, Target, check_question, serves
+from simkit.core.units import Units
 from simkit.planning.goals import Formulas
 from simkit.planning.search import Costs, Dimensions, Range
+from simkit.planning.suite_formulas import Prices
 from simkit.planning.variances import Unevenness
 
 _EXTRAPOLATION_FACTOR = 3  # a note warns of a design with this many times the pilot's counts; a judgement
 _NOTABLE_UNEVENNESS = 1.15  # and of uneven clusters that raise a variance by this factor; a judgement
+_GOLD_COST = 10  # of a label, where a generation costs 1; a judgement, which a plan prints
 _COUNT_NAMES = ("clusters", "prompts_per_cluster", "generations")
 _OUTERMOST_DRAWN = {"new_clusters": 0, "new_prompts": 1, "these_prompts": 2}
 """The position among a design's three counts of the outermost one that each target draws afresh."""
@@ -42,6 +47,9 @@ class Plan(Result):
         One row: the goal, and the variances and costs that the plan rests on.
     notes : tuple of str
         What was assumed, and what to be careful of.
+    purchases : DataFrame or None
+        What doubling each count of the pilot would cost, and how much narrower it would make the interval.
+        It is given for a pilot with a crossed factor, gold labels, several benchmarks or its own units.
 
     Examples
     --------
@@ -56,6 +64,7 @@ class Plan(Result):
     curve: pd.DataFrame
     assumptions: pd.DataFrame
     notes: tuple[str, ...]
+    purchases: pd.DataFrame | None = None
 
 
 def plan(
@@ -68,12 +77,16 @@ def plan(
     prompts_per_cluster: int | None = None,
     generations: int | None = None,
     total_prompts: int | None = None,
+    crossed_values: int | None = None,
+    gold_labels: int | None = None,
     max_clusters: int | None = None,
     max_prompts_per_cluster: int | None = None,
     max_generations: int | None = None,
     cluster_cost: float = 0,
     prompt_cost: float = 0,
     generation_cost: float = 1,
+    crossed_cost: float | None = None,
+    gold_cost: float | None = None,
     baseline: float | None = None,
     correlation: float | None = None,
     cluster_variance: float | None = None,
@@ -94,21 +107,29 @@ def plan(
     Parameters
     ----------
     board : Leaderboard, optional
-        A pilot of two models, or of one for the width of its score. Without it, state the variances.
+        A pilot of two models, or of one for the width of its score. Without it, state the variances. It may
+        have a crossed factor, gold labels and several benchmarks. The goal is then for the gold score and the
+        suite's average, and counts are for each benchmark.
     delta : float, optional
-        The difference in score to detect, in a two-sided test.
+        The difference in score to detect, in the scores' own units, in a two-sided test.
     width : float, optional
-        The mean width that the interval should have, from its lower limit to its upper one.
+        The mean width that the interval should have, from its lower limit to its upper one, in those units.
     power : float
         The chance of detecting the difference.
     clusters, prompts_per_cluster, generations : int, optional
         Fix these counts. `generations` is for each prompt.
     total_prompts : int, optional
         Fix the number of prompts, where they have no clusters.
+    crossed_values : int, optional
+        Fix the number of templates, or other crossed values, under each of which every prompt is run.
+    gold_labels : int, optional
+        Fix the number of each model's prompts that get a gold label, in the whole suite.
     max_clusters, max_prompts_per_cluster, max_generations : int, optional
         Cap these counts.
     cluster_cost, prompt_cost, generation_cost : float
         The cost of one more of each, in any one unit. A generation is one model's.
+    crossed_cost, gold_cost : float, optional
+        The same for a crossed value, by default 0, and for one model's gold label, by default 10.
     baseline, correlation : float, optional
         In place of a pilot: one model's score, and the correlation of the two models' 0/1 outcomes.
     cluster_variance, prompt_variance : float, optional
@@ -145,44 +166,46 @@ def plan(
     0.094
     """
     question = check_question(target, average, confidence_level)
-    goal = _parse_goal(delta, width, power, confidence_level)
     stated = baseline, correlation, cluster_variance, prompt_variance, generation_variance
-    if board is None:
-        assumed = from_stated(1 if one_model else 2, delta or 0, *stated)
-    elif one_model or any(each is not None for each in stated):
-        raise InputError("the pilot gives the scores and variances: leave out those stated, or the pilot")
-    else:
-        assumed = from_pilot(board)
-    served: Target = "new_clusters" if serves("new_clusters", target, assumed.clustered) else target
-    _check_goal(goal, assumed, served)
+    if board is not None:
+        check_board(board)
+        if one_model or any(each is not None for each in stated):
+            raise InputError("the pilot gives the scores and variances: leave out those stated, or the pilot")
+    features, units = (board.outcomes.features, board.units) if board else (frozenset(), Units())
+    goal = _parse_goal(delta, width, power, confidence_level, units)
     prices = {"cluster_cost": cluster_cost, "prompt_cost": prompt_cost, "generation_cost": generation_cost}
-    costs = _checked_costs(prices, assumed.models)
-    if total_prompts is not None and (assumed.clustered or clusters is not None):
-        raise InputError(
-            "total_prompts is for prompts without clusters: give --clusters and --prompts-per-cluster"
-        )
-    if total_prompts is not None:
-        clusters = check_whole("total_prompts", total_prompts, 2, MAX_DESIGN.clusters)
-    fixed = clusters, prompts_per_cluster, generations
+    prices |= _feature_price("crossed", features, "crossed_values", crossed_values, crossed_cost, 0)
+    prices |= _feature_price("gold", features, "gold_labels", gold_labels, gold_cost, _GOLD_COST)
     caps = max_clusters, max_prompts_per_cluster, max_generations
+    seed = int(generator(rng).integers(2**31))
+    if board and (features or not units.is_proportion):
+        given = dict(zip(_COUNT_NAMES, (clusters, prompts_per_cluster, generations), strict=True))
+        given |= {f"max_{name}": cap for name, cap in zip(_COUNT_NAMES, caps, strict=True)}
+        given |= {
+            "crossed_values": crossed_values,
+            "gold_labels": gold_labels,
+            "total_prompts": total_prompts,
+        }
+        return _plan_suite(board, goal, given, prices, question, seed, part_of(progress, 1))
+    assumed = from_pilot(board) if board else from_stated(1 if one_model else 2, delta or 0, *stated)
+    served: Target = "new_clusters" if serves("new_clusters", target, assumed.clustered) else target
+    _check_models(goal, assumed.models, assumed.baseline if board else None, units)
+    _check_target(assumed, served)
+    costs = Costs(*_checked_prices(prices, assumed.models)[:3])
+    clusters = _clusters_or_prompts(clusters, total_prompts, assumed.clustered)
+    fixed = clusters, prompts_per_cluster, generations
     ranges = _count_ranges(assumed, served, goal, fixed, caps)
     # A design that keeps the pilot's own clusters keeps their uneven sizes. Any other has equal clusters.
     resized = clusters or prompts_per_cluster or (goal.kind != "least" and served == "new_clusters")
     usual, cautious = _build_formulas(assumed, served, None if resized else average, confidence_level)
-    planner = Planner(
-        assumed, usual, costs, DesignChecker(assumed.binary, int(generator(rng).integers(2**31)))
-    )
+    planner = Planner(assumed, usual, costs, DesignChecker(assumed.binary, seed))
     searches = _list_searches(planner, cautious, goal, ranges)
     designs, curve = _design_tables(searches, goal, ranges.fixed, part_of(progress, 1))
     used = assumed.variances
     if goal.kind == "least" and assumed.variances_at_gap:
         used = assumed.variances_at_gap(designs["delta"][0])
     facts = {
-        "source": assumed.source,
-        "quantity": "score" if assumed.models == 1 else "difference",
-        "goal": goal.kind,
-        "wanted_power": np.nan if width else power,
-        "baseline": assumed.baseline,
+        **_opening_facts(assumed.source, assumed.models, goal, assumed.baseline),
         "clustered": assumed.clustered,
         **{f"{name}_variance": getattr(used, name) for name in ("cluster", "prompt", "generation")},
         **prices,
@@ -191,12 +214,74 @@ def plan(
     return Plan(designs.assign(**question), curve.assign(**question), pd.DataFrame([facts | question]), notes)
 
 
-def _checked_costs(prices: dict[str, float], models: int) -> Costs:
-    """Check the prices, and charge each generation once for every model."""
-    cluster, prompt, generation = (check_number(name, value, 0) for name, value in prices.items())
-    if not (cluster or prompt or generation):
+def _plan_suite(
+    board: Leaderboard,
+    goal: Goal,
+    given: dict[str, int | None],
+    prices: dict[str, float],
+    question: dict[str, Any],
+    seed: int,
+    progress: Progress,
+) -> Plan:
+    """Plan from a pilot with a crossed factor, gold labels, several benchmarks or its own units."""
+    pilot, cautious, served, notes = read_pilot(board, question["target"])
+    scores = np.mean([each.scores.mean(axis=1) for each in pilot.benchmarks], axis=0)
+    baseline = worse_score(scores, board)
+    _check_models(goal, pilot.models, baseline, board.units)
+    total, benchmarks = given["total_prompts"], len(pilot.benchmarks)
+    given = given | {"clusters": _clusters_or_prompts(given["clusters"], total, pilot.clustered, benchmarks)}
+    costs, level = _checked_prices(prices, pilot.models), question["confidence_level"]
+    suite = SuitePlan(pilot, cautious, served, question["average"], goal, given, costs, level, seed)
+    suite.check()
+    tables = {name: table.assign(**question) for name, table in suite.tables(progress).items()}
+    facts = _opening_facts(" and ".join(board.models), pilot.models, goal, baseline) | suite.facts() | prices
+    notes += suite.notes(tables["designs"])
+    return Plan(**tables, assumptions=pd.DataFrame([facts | question]), notes=tuple(notes))
+
+
+def _opening_facts(source: str, models: int, goal: Goal, baseline: float | None) -> dict[str, Any]:
+    """Return the first columns of `Plan.assumptions`."""
+    return {
+        "source": source,
+        "quantity": "score" if models == 1 else "difference",
+        "goal": goal.kind,
+        "wanted_power": np.nan if goal.kind == "width" else goal.power,
+        "baseline": baseline,
+    }
+
+
+def _feature_price(
+    feature: str, features: Collection[str], name: str, count: int | None, cost: float | None, usual: float
+) -> dict[str, float]:
+    """Return the price of a crossed value or gold label by name. Refuse it, or a count, if there are none."""
+    if feature in features:
+        return {f"{feature}_cost": usual if cost is None else cost}
+    if count is not None or cost is not None:
+        given = name if cost is None else f"{feature}_cost"
+        raise InputError(f"{given} needs a pilot that is read with --{feature}: give one, or leave it out")
+    return {}
+
+
+def _checked_prices(prices: dict[str, float], models: int) -> Prices:
+    """Check the prices, and charge each generation and gold label once for every model."""
+    checked = {name: check_number(name, value, 0) for name, value in prices.items()}
+    cluster, prompt, generation, crossed, gold = (checked.get(f"{name}_cost", 0) for name in Prices._fields)
+    if not (cluster or prompt or generation or crossed or gold):
         raise InputError("every cost is 0, so no design is cheapest: give one above 0")
-    return Costs(cluster, prompt, generation * models)
+    return Prices(cluster, prompt, generation * models, crossed, gold * models)
+
+
+def _clusters_or_prompts(
+    clusters: int | None, total_prompts: int | None, clustered: bool, benchmarks: int = 1
+) -> int | None:
+    """Return the number of clusters that the user fixed. Without clusters, it is a benchmark's prompts."""
+    if total_prompts is None:
+        return clusters
+    if clustered or clusters is not None:
+        raise InputError(
+            "total_prompts is for prompts without clusters: give --clusters and --prompts-per-cluster"
+        )
+    return check_whole("total_prompts", total_prompts, 2 * benchmarks, MAX_DESIGN.clusters) // benchmarks
 
 
 def _build_formulas(
@@ -215,28 +300,40 @@ def _build_formulas(
     ]
 
 
-def _parse_goal(delta: float | None, width: float | None, power: float, level: float) -> Goal:
+def _parse_goal(delta: float | None, width: float | None, power: float, level: float, units: Units) -> Goal:
     """Check the arguments that state the goal, and allow only one of `delta` and `width`."""
     power = check_number("power", power, max(1 - level, 0.1), 0.999, "(]")
     if delta is not None and width is not None:
         raise InputError("delta and width are two different goals: give one")
+    span = units.bounds[1] - units.bounds[0]
+    for name, value in {"width": width, "delta": delta}.items():
+        if units.is_proportion and isinstance(value, Real) and abs(float(value)) > 1:
+            raise InputError(
+                f"{name} is {value:g}: give a number below 1 (for 3% give 0.03), or the scores' --range"
+            )
     if width is not None:
-        return Goal("width", check_number("width", width, 0, 1, "()"), power)
+        return Goal("width", check_number("width", width, 0, span, "()"), power)
     if delta is None:
         return Goal("least", np.nan, power)
-    size = abs(check_number("delta", delta, -1, 1))
-    return Goal("delta", check_number("the size of delta", size, 0, 1, "()"), power)
+    size = abs(check_number("delta", delta, -span, span))
+    return Goal("delta", check_number("the size of delta", size, 0, span, "()"), power)
 
 
-def _check_goal(goal: Goal, assumed: Assumptions, target: Target) -> None:
-    """Refuse a goal or a target that the assumptions cannot serve."""
-    if assumed.models == 1 and goal.kind != "width":
+def _check_models(goal: Goal, models: int, worse: float | None, units: Units) -> None:
+    """Refuse a difference with one model, or one that would take a pilot's `worse` score out of its range."""
+    if models == 1 and goal.kind != "width":
         raise InputError("a difference needs two models: give a pilot with both, or --width for one score")
-    if assumed.pilot and goal.kind == "delta" and (assumed.baseline or 0) + goal.size > 1:
+    best = units.bounds[0] if units.lower_is_better else units.bounds[1]
+    if worse is not None and goal.kind == "delta" and goal.size > abs(best - worse):
+        most, better = ("most", "lower") if units.lower_is_better else ("least", "higher")
         raise InputError(
-            f"both models score at least {assumed.baseline:.4g}, so one {goal.size:g} higher would pass "
-            "1: lower --delta"
+            f"both models score at {most} {worse:.4g}, so one {goal.size:g} {better} would pass {best:g}: "
+            "lower --delta"
         )
+
+
+def _check_target(assumed: Assumptions, target: Target) -> None:
+    """Refuse a target that the assumptions cannot serve."""
     if target == "new_clusters" and assumed.pilot and assumed.pilot.clusters < 2:
         raise InputError("one cluster cannot show how clusters vary: give --target new_prompts")
     if target == "these_prompts" and not assumed.variances.generation:

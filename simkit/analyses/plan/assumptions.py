@@ -1,7 +1,7 @@
 """What a plan assumes: variances from a pilot's results, or as stated."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from simkit.core.errors import InputError, check_number, listed
-from simkit.core.leaderboard import Leaderboard, check_board
+from simkit.core.leaderboard import Leaderboard
+from simkit.core.outcomes import Outcomes
 from simkit.core.unscored import check_scored
 from simkit.planning.variances import Pilot, Variances
 from simkit.ranking.ranks import best_first
@@ -23,7 +24,7 @@ class Assumptions:
     models: int
     """1 for a score, and 2 for a difference."""
     baseline: float | None
-    """The one model's score, or the lower of two."""
+    """The one model's score, or the worse of two."""
     clustered: bool
     binary: bool
     """Whether each generation can be simulated as a 0 or a 1."""
@@ -36,9 +37,8 @@ class Assumptions:
     """If the variances follow from the two scores: a function from the gap between them to the variances."""
 
 
-def from_pilot(board: Leaderboard) -> Assumptions:
-    """Estimate the variances from the prompts on which all of a pilot's one or two models have a result."""
-    check_board(board)
+def shared_results(board: Leaderboard) -> tuple[Outcomes, list[str]]:
+    """Select the prompts on which all of a pilot's one or two models have a result, with the notes so far."""
     if len(board.models) > 2:
         raise InputError(
             f"the pilot has {len(board.models)} models ({listed(board.models, 3)}): name two with --model, "
@@ -50,19 +50,31 @@ def from_pilot(board: Leaderboard) -> Assumptions:
         raise InputError(
             "fewer than 2 of the pilot's prompts have every model's result: check that their ids match"
         )
-    data = board.outcomes.take(shared)
+    notes = list(board.notes)
+    if not shared.all():
+        unit = "cells" if board.crossed else "prompts"
+        notes.append(f"The pilot is the {shared.sum():,} of {len(shared):,} {unit} that have every result.")
+    return board.outcomes.restricted_to(shared), notes
+
+
+def worse_score(scores: Iterable[float], board: Leaderboard) -> float:
+    """Return the one model's score, or the worse of two."""
+    return float(max(scores) if board.lower_is_better else min(scores))
+
+
+def from_pilot(board: Leaderboard) -> Assumptions:
+    """Estimate the variances from a pilot with one benchmark, one drawn factor and scores of 0 to 1."""
+    data, notes = shared_results(board)
+    data = data.take(data.present)  # which leaves no cluster empty
     models = [data[index] for index in best_first(data.mean())]
     pilot = Pilot.of(models, not (board.fractional or (data.successes % 1).any()))
     if pilot.variances.of_prompt(1) + pilot.variances.cluster < 1e-12:
         raise InputError("the pilot shows no variance to plan with: run more prompts, or state the variances")
-    notes = list(board.notes)
-    if not shared.all():
-        notes.append(f"The pilot is the {shared.sum():,} of {len(shared):,} prompts that have every result.")
     return Assumptions(
         pilot.variances,
         len(models),
-        float(data.mean().min()),
-        int(shared.sum()) > pilot.clusters,
+        worse_score(data.mean(), board),
+        data.shape[-1] > pilot.clusters,
         pilot.binary,
         None if pilot.separable else pilot.generations,
         pilot,

@@ -22,8 +22,9 @@ def cost_picture(plan: Plan) -> Picture:
             canvas.legend(plans.design_looks(plan.curve) | {"as simulated": simulated})
             return canvas.figure
 
+    scaled = "" if plan.purchases is None else ", scaled to agree with simulation"
     caption = (
-        f"The cheapest design for each {measure}, by formula. The large open marks are the designs "
+        f"The cheapest design for each {measure}, by formula{scaled}. The large open marks are the designs "
         "of the table, as simulated, with 95% Monte Carlo bars."
     )
     return Picture("cost", caption, draw)

@@ -58,6 +58,13 @@ class Goal:
         return "width" if self.kind == "width" else "power"
 
 
+def curve_goals(goal: Goal, level: float) -> list[Goal]:
+    """List the goals at the points of the cost curve."""
+    if goal.kind == "width":
+        return [replace(goal, size=goal.size * factor) for factor in _CURVE_WIDTH_FACTORS]
+    return [replace(goal, power=power) for power in _CURVE_POWERS if power > 1 - level]
+
+
 @dataclass(frozen=True)
 class Planner:
     """The search for designs under one set of variances and costs. A `Row` is a row of `Plan.designs`."""
@@ -142,11 +149,7 @@ class Planner:
 
     def curve(self, goal: Goal, ranges: Ranges) -> Iterator[Row]:
         """Yield the cheapest design for each of a range of powers or widths, by formula."""
-        if goal.kind == "width":
-            goals = [replace(goal, size=goal.size * factor) for factor in _CURVE_WIDTH_FACTORS]
-        else:
-            goals = [replace(goal, power=power) for power in _CURVE_POWERS if power > 1 - self.formulas.level]
-        for each in goals:
+        for each in curve_goals(goal, self.formulas.level):
             if design := cheapest(self._size_formula(each), each.size, ranges, self.costs):
                 yield self._counts_and_cost(design) | {goal.measure: self._by_formula(goal, design)}
 

@@ -72,7 +72,7 @@ class _ClustersByValue:
 
     def __init__(self, part: Outcomes, values: Array, average: Average) -> None:
         self.values, self.reference = values, part.mean(average)
-        cell_values = np.asarray(part.crossed)[0]
+        cell_values = np.unique(np.asarray(part.crossed)[0], return_inverse=True)[1]  # numbers may be skipped
         keys, group = np.unique(part.clusters[0] * len(values) + cell_values, return_inverse=True)
         self._clusters, self._places = np.divmod(keys, len(values))  # in the order of the clusters
         sizes = np.bincount(group)

@@ -125,7 +125,9 @@ def _drawn_units(outcomes: Outcomes, average: Average) -> tuple[Array, Floats, F
     if outcomes.benchmark_layout:
         parts = [group_scores(part, average) for part in outcomes.by_benchmark]
         groups = np.repeat(np.arange(len(parts)), [means.shape[1] for means, _ in parts])
-        return groups, np.hstack([shares[0] for _, shares in parts]), np.hstack([means for means, _ in parts])
+        shares = np.hstack([own[0] for _, own in parts])
+        used = shares > 0  # a benchmark may skip some clusters' numbers
+        return groups[used], shares[used], np.hstack([means for means, _ in parts])[:, used]
     groups, means = outcomes.clusters[0], outcomes.scores
     cells: Array = np.ones(len(groups))
     if prompts := outcomes.prompt_layout:
@@ -172,7 +174,7 @@ def _crossed_noise(suite: Outcomes, average: Average, rng: np.random.Generator) 
         interactions = (within_clusters - effects[:, codes]) * weights
         residuals = ratio(effects * shares, np.sqrt(np.maximum(1 - shares, 0)))
         by_both = Layout.joint(part.layout, by_value).total(interactions)
-        clusters, count = part.layout.count, len(values)
+        clusters, count = part.summary.clusters.max(), len(values)
         counted = by_both.var(axis=0).sum() * ratio(clusters * count, (clusters - 1) * (count - 1))
         kept = max(1 - float(ratio(counted, residuals.var(axis=0).sum())), 0)
         noise.append(multipliers[:, values] @ residuals.T * np.sqrt(kept))

@@ -128,8 +128,9 @@ def test_a_prompts_cells_are_weighted_together():
 def test_the_scores_under_each_crossed_value(average, own_templates):
     table = results().query("prompt_id != 'p1' or template != 't1'")
     if own_templates:
-        table = table.assign(template=table["suite"] + table["template"])
+        table = table.assign(template=table["template"] + table["suite"])
     ranking = ranked(table, QUICK | {"average": average}, benchmark="suite", crossed="template")
+    assert ranking.models[["prompts", "clusters", "cells"]].iloc[0].tolist() == [60, 15, 179]
     keys = ["template", "model", "suite"]
     units = table.groupby([*keys, "cluster"])["score"].mean() if average == "macro" else table.set_index(keys)
     expected = pd.DataFrame(units)["score"].groupby(keys).mean().groupby(keys[:2]).mean()
@@ -185,6 +186,7 @@ def test_gold_labels_overturn_a_judge_that_flatters_one_model():
     np.testing.assert_allclose(models[["score", "judge_score"]], [[0.6, 0.6], [0.3, 0.9]])
     assert "and puts flattered first" in ranking._repr_html_()
     assert "by the judge's scores" in ranking.to_markdown("dependence")
+    assert "do not look like a random sample" in " ".join(ranking.notes)  # they are the file's first half
     assert "medoids" not in ranking.schemes["scheme"].tolist()
     with pytest.raises(simkit.InputError, match="fewer than 2 gold labels for fair"):
         ranked(table.assign(human=table["human"].where(table["model"] != "fair")), gold="human")
@@ -206,6 +208,7 @@ def test_scores_and_rank_intervals_agree_with_interval_and_difference():
     for average in ("micro", "macro"):
         np.testing.assert_allclose(scores.loc[average], simkit.interval(data, average=average).estimate)
     np.testing.assert_allclose(ranking.models["score"], scores.loc["micro"])
+    assert "do not look like a random sample" not in " ".join(ranking.notes)
     a, b = np.triu_indices(4, 1)
     p_values = simkit.difference(data[a], data[b]).p_value
     order = np.argsort(p_values)

@@ -12,7 +12,7 @@ import pandas as pd
 from simkit.analyses.complete_cases import completed
 from simkit.analyses.rank import embeddings as embedding
 from simkit.analyses.rank import failures, parts, reweighting
-from simkit.analyses.rank.notes import ranking_notes
+from simkit.analyses.rank.notes import label_warning, ranking_notes
 from simkit.analyses.rank.ranked_board import RankedBoard, without_lone_benchmark
 from simkit.analyses.result import Result
 from simkit.core.arrays import Floats, Seed, generator
@@ -211,8 +211,11 @@ def rank(
     notes: list[str] = []
     as_read = without_lone_benchmark(board)
     user_weights = None if weights is None else read_weights(weights, as_read, encoding, notes)
-    ranked = RankedBoard.of(completed(as_read, incomplete), average)
+    complete = completed(as_read, incomplete)
+    ranked = RankedBoard.of(complete, average)
+    notes += label_warning(complete)
     board = ranked.board
+    del complete  # the sorted copy takes its place in memory
     draws = check_whole("draws", draws, 2, _MAX_DRAWN_SCORES // len(board.models))
     shuffles = shuffles or failures.default_shuffles(board)
     schemes = reweighting.schemes_for(ranked)
@@ -341,7 +344,7 @@ def _models_table(
         **question,
         "max_ratio": float(max_ratio),
         "prompts": len(ranked.prompt_ids),
-        "clusters": sum(part.layout.count for part in outcomes.by_benchmark),
+        "clusters": sum(int(part.summary.clusters.max()) for part in outcomes.by_benchmark),
     }
     if board.benchmarks:
         columns["benchmarks"] = len(board.benchmarks)

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from simkit.analyses.estimate.label_checks import check_labels
 from simkit.analyses.phrases import UNBOUNDED_ASSUMPTION
 from simkit.analyses.rank.ranked_board import RankedBoard
-from simkit.core.errors import counted
+from simkit.core.errors import counted, listed
 from simkit.core.interval import Interval
+from simkit.core.leaderboard import Leaderboard
 
 
 def ranking_notes(
@@ -51,12 +53,25 @@ def _pair_notes(pairs: Interval) -> Iterator[str]:
                 yield f"{opening.format(counted(count, 'pair'))}: {text}."
 
 
+def label_warning(board: Leaderboard) -> Iterator[str]:
+    """Warn if some models' gold labels do not look like a random sample of prompts in the file's order."""
+    if "gold" not in board.outcomes.features:
+        return
+    checks = check_labels([board.outcomes[row] for row in range(len(board.models))], board.units.digits)
+    suspect = checks.assign(model=board.models).dropna(subset="warning").sort_values("sample_p_value")
+    if len(suspect):
+        yield (
+            f"The gold labels of {listed(suspect['model'], 3)} do not look like a random sample, so the "
+            f"corrected ranking may be biased. For {suspect['model'].iloc[0]}, {suspect['warning'].iloc[0]}. "
+            "Label a random sample of prompts, or of whole clusters."
+        )
+
+
 def _gold_notes(ranked: RankedBoard) -> Iterator[str]:
     """Say what the corrected ranking assumes, and which parts can use only the judge's scores."""
     yield (
-        "The corrected scores hold only if the labelled prompts are a random sample, which simkit estimate "
-        "checks. A reweighted one leans on the few labels where the weight goes, so it is noisier, and may "
-        "pass the ends of the range."
+        "The corrected scores hold only if the labelled prompts are a random sample. A reweighted one leans "
+        "on the few labels where the weight goes, so it is noisier, and may pass the ends of the range."
     )
     if ranked.has_range:
         yield (

@@ -86,7 +86,7 @@ class RankedBoard:
     def has_clusters(self) -> bool:
         """Whether some benchmark has several clusters, which are not all single prompts."""
         parts = self.outcomes.by_benchmark
-        return any(1 < part.layout.count < _prompt_count(part) for part in parts)
+        return any(1 < part.summary.clusters.max() < _prompt_count(part) for part in parts)
 
     @property
     def has_range(self) -> bool:
@@ -102,7 +102,7 @@ class RankedBoard:
 
 def _prompt_count(outcomes: Outcomes) -> int:
     """Count the prompts, each once however many cells it has."""
-    return outcomes.prompt_layout.count if outcomes.prompt_layout else outcomes.shape[-1]
+    return len(np.unique(outcomes.prompt_layout.codes)) if outcomes.prompt_layout else outcomes.shape[-1]
 
 
 def by_prompt(board: Leaderboard) -> Leaderboard:

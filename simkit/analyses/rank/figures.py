@@ -1,5 +1,6 @@
 """The figures of `simkit rank`: their layout and captions."""
 
+import textwrap
 from typing import Any
 
 from matplotlib.figure import Figure
@@ -22,11 +23,13 @@ from simkit.report.blocks import Picture
 _MAX_NEW_TIE_RATE = 0.15
 """A scheme that ties this share more of the pairs than the observed average does is left off the bump chart,
 where its lines would merge. The value is a judgement."""
+_TITLE_LETTERS = 90  # in a line across a figure; chosen by eye
 _MAX_DRAWN_VALUES = 40  # of a crossed factor; a judgement of what fits across a page
 
 
 def intervals_picture(ranking: Ranking, title: str) -> Picture:
     """Show each model's rank interval beside the ranks that reweighting can give it."""
+    title = textwrap.fill(title, _TITLE_LETTERS)
 
     def draw(ax: Any = None) -> Figure:
         with style.canvas(ax, style.height_for(ranking.models, above=1.4), title) as canvas:

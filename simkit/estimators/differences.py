@@ -23,8 +23,8 @@ from simkit.estimators.classical.independent import clt_variance
 from simkit.estimators.classical.prediction_powered import PredictionPowered
 from simkit.estimators.classical.wild_bootstrap import WildTest
 from simkit.estimators.evidence import Evidence
-from simkit.estimators.gap_floors import REFERENCE_LEVEL, floored_spread, hidden_gap, unseen_share_limit
-from simkit.estimators.limits import NO_SPREAD
+from simkit.estimators.gap_floors import floored_spread, hidden_gap, unseen_share_limit
+from simkit.estimators.limits import NO_SPREAD, REFERENCE_LEVEL
 from simkit.estimators.robust import generation_variance, within_bounds
 from simkit.estimators.skew import SkewedT
 from simkit.estimators.suites import Stratum, SuiteAverage
@@ -332,8 +332,8 @@ class RobustDifference(Difference):
         strata = [self._stratum(each) for each in requests]
         if len(strata) == 1:
             return within_bounds(strata[0].interval, request.pair.bounds)
-        suite = SuiteAverage.of(request.pair.models[0], strata, request.target, average, level)
-        return within_bounds(suite.interval(strata, request.level, tested=True), request.pair.bounds)
+        suite = SuiteAverage.of(request.pair.models[0], strata, request.target, average)
+        return within_bounds(suite.test(request.level), request.pair.bounds)
 
     def _stratum(self, request: PairedRequest) -> Stratum:
         """Compute the interval and the test on one benchmark, whatever its design."""

@@ -8,10 +8,8 @@ from simkit.core.arrays import Array, Floats
 from simkit.core.summary import ClusterSummary
 from simkit.estimators import limits
 from simkit.estimators.evidence import Evidence
+from simkit.estimators.limits import REFERENCE_LEVEL
 from simkit.estimators.spread import SamplingSpread
-
-REFERENCE_LEVEL = 0.95
-"""The level at which a limit is converted to a variance, so that a p-value does not depend on the level."""
 
 
 def unseen_share_limit(level: float, units: Array) -> Floats:

@@ -128,7 +128,8 @@ def corrected(data: Outcomes, average: Average = "micro") -> Outcomes:
         return data
     values, present = np.zeros(data.shape), np.zeros(data.shape, dtype=bool)
     for part, columns in zip(data.by_benchmark, data.benchmark_columns, strict=True):
-        correction = Correction.of(part, average)
+        with np.errstate(divide="ignore", invalid="ignore"):  # as in a benchmark without results
+            correction = Correction.of(part, average)
         values[..., columns] += correction.values.successes
         present[..., columns] |= (part.trials > 0) & (correction.count >= FEWEST_LABELS)[..., None]
     return single_values(data, values * present, present)

@@ -10,6 +10,9 @@ Limits = tuple[Floats, Floats]
 
 NO_SPREAD = 1e-8  # an SE below this is the square root of rounding error
 
+REFERENCE_LEVEL = 0.95
+"""The level at which a limit is converted to a variance, whatever level is asked."""
+
 UNSEEN_OUTCOMES = 2.0
 """The variance added to what the data show, counted in single outcomes that differ from the rest.
 

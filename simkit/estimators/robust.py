@@ -13,7 +13,7 @@ from simkit.estimators import limits
 from simkit.estimators.base import EVERY_DESIGN, Estimator, Request
 from simkit.estimators.dispersion import shortfall_of_clusters, shortfall_of_prompts
 from simkit.estimators.evidence import Evidence
-from simkit.estimators.limits import NO_SPREAD, Limits
+from simkit.estimators.limits import NO_SPREAD, REFERENCE_LEVEL, Limits
 from simkit.estimators.outer_limits import ScoreStatistics, crossed_limits, envelope, unsampled_share_bounds
 from simkit.estimators.skew import SkewedT
 from simkit.estimators.suites import Stratum, SuiteAverage
@@ -37,8 +37,14 @@ class Robust(Estimator):
         if len(strata) == 1:
             result = strata[0].interval
         else:
-            suite = SuiteAverage.of(data, strata, request.target, request.average, request.level)
-            result = suite.interval(strata, request.level)
+            usual = (
+                strata
+                if request.level == REFERENCE_LEVEL
+                else [self._stratum(part, REFERENCE_LEVEL) for part in parts]
+            )
+            result = SuiteAverage.of(data, usual, request.target, request.average).interval(
+                strata, request.level
+            )
         return within_bounds(result, data.bounds) if data.features else result
 
     def _stratum(self, evidence: Evidence, level: float) -> Stratum:
@@ -75,6 +81,7 @@ class Robust(Estimator):
             ends = self._for_new_clusters(statistics, scores.shares, level)
             low, high = np.where(unclustered, ends, (low, high))
             se, df = np.where(unclustered, np.nan, se), np.where(unclustered, clusters - 1, df)
+            variance = np.where(unclustered, statistics.variance, variance)
         return Stratum(Interval(scores.mean, low, high, se), variance, df, data)
 
     def _for_any_values(self, evidence: Evidence, level: float) -> Limits:

@@ -1,7 +1,8 @@
 """The interval for a suite's average, from the intervals of its benchmarks."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -13,6 +14,7 @@ from simkit.core.layout import Layout
 from simkit.core.outcomes import Outcomes
 from simkit.core.targets import Average, Target
 from simkit.estimators import limits
+from simkit.estimators.limits import REFERENCE_LEVEL
 from simkit.estimators.spread import levels
 
 
@@ -27,68 +29,86 @@ class Stratum:
     values: Outcomes
     """The values whose mean is the estimate: scores, corrected scores or differences."""
 
+    @cached_property
+    def quantile(self) -> Floats:
+        """Student's quantile for REFERENCE_LEVEL."""
+        return limits.t_quantile(REFERENCE_LEVEL, self.df)
+
 
 @dataclass(frozen=True)
 class SuiteAverage:
-    """The mean of the benchmarks' estimates, with a standard error for each side of it.
+    """The mean of the benchmarks' estimates, with its SE and degrees of freedom.
 
-    Each side's comes from the benchmarks' own limits on that side, as (distance to the limit)/t, so that
-    their skew and their floors carry over (the method of variance estimates recovery; Zou and Donner 2008).
-    Neither is less than the average's own SE: a bound holds one benchmark's limit in, but not the average's.
+    Its limits come from the benchmarks' own, so that their skew and their floors carry over (the method of
+    variance estimates recovery; Zou and Donner 2008). A bound holds one benchmark's limit in, but not the
+    average's, so they also hold Student's interval.
     """
 
+    strata: Sequence[Stratum]
+    """The benchmarks, with intervals at REFERENCE_LEVEL, so that a higher level is never narrower."""
     mean: Floats
     se: Floats
-    se_below: Floats
-    se_above: Floats
     df: Floats
+    inflation: Floats
+    """The average's variance, over what it would be if the benchmarks shared no cluster or crossed value."""
 
     @classmethod
     def of(
-        cls, suite: Outcomes, strata: Sequence[Stratum], target: Target, average: Average, level: float
+        cls, suite: Outcomes, strata: Sequence[Stratum], target: Target, average: Average
     ) -> "SuiteAverage":
-        """Add the variances of benchmarks whose intervals are at `level`, with Satterthwaite's df."""
-
-        def stacked(values: list[Array]) -> Floats:
-            return np.stack(np.broadcast_arrays(*values), axis=-1)
-
-        means, lows, highs = (
-            stacked([getattr(each.interval, name) for each in strata]) for name in ("estimate", "low", "high")
-        )
-        df, variance = stacked([each.df for each in strata]), sum(each.variance for each in strata)
-        quantiles = stacked([limits.t_quantile(level, each.df) for each in strata])
-        below, above = (np.square(side / quantiles) for side in (means - lows, highs - means))
-        inflation = 1.0 + ratio(
+        """Add the benchmarks' variances and any covariance, with Satterthwaite's degrees of freedom."""
+        variance = _stacked(each.variance for each in strata).sum(axis=-1)
+        inflation = 1 + ratio(
             _covariance(suite, strata, average) if target == "new_clusters" else 0, variance
         )
-        both = below + above
-        joint_df = ratio(both.sum(axis=-1) ** 2, (both**2 / df).sum(axis=-1), np.inf) / inflation
-        joint_df = np.maximum(joint_df, df.min(axis=-1))
-        se, se_below, se_above = (
-            np.sqrt(inflation * each) / len(strata)
-            for each in (variance, np.maximum(below.sum(-1), variance), np.maximum(above.sum(-1), variance))
-        )
-        return cls(means.mean(axis=-1), se, se_below, se_above, joint_df)
+        df, recovered = _stacked(each.df for each in strata), np.add(*_recovered_variances(strata))
+        joint_df = recovered.sum(axis=-1) ** 2 / (recovered**2 / df).sum(axis=-1) / inflation
+        mean = _stacked(each.interval.estimate for each in strata).mean(axis=-1)
+        se = np.sqrt(inflation * variance) / len(strata)
+        return cls(strata, mean, se, np.fmax(joint_df, df.min(axis=-1)), inflation)
 
-    def interval(self, strata: Sequence[Stratum], level: float, tested: bool = False) -> Interval:
-        """Build the interval, and if `tested` its p-value against 0.
+    def _sides(self, strata: Sequence[Stratum]) -> list[Floats]:
+        """Return the average's SE below and above, as the limits of these benchmarks imply them."""
+        return [
+            np.sqrt(self.inflation * each.sum(axis=-1)) / len(strata) for each in _recovered_variances(strata)
+        ]
 
-        Where a benchmark has no interval, the suite has none, for the same reason.
-        """
+    def interval(self, strata: Sequence[Stratum], level: float) -> Interval:
+        """Build the interval for a score, from the benchmarks' intervals at this level."""
+        reference, own = (limits.t_quantile(each, self.df) for each in (REFERENCE_LEVEL, level))
+        return self._built(*(np.maximum(reference * side, own * self.se) for side in self._sides(strata)))
+
+    def test(self, level: float) -> Interval:
+        """Build the interval and the p-value for a difference."""
+        below, above = (np.maximum(side, self.se) for side in self._sides(self.strata))
+        statistic = ratio(np.abs(self.mean), np.where(self.mean > 0, below, above))
         quantile = limits.t_quantile(level, self.df)
-        low, high = self.mean - quantile * self.se_below, self.mean + quantile * self.se_above
-        result = Interval(self.mean, low, high, self.se, np.where(np.isinf(self.df), np.nan, self.df))
-        if tested:
-            towards_zero = np.where(self.mean > 0, self.se_below, self.se_above)
-            result = replace(
-                result, p_value=2 * special.stdtr(self.df, -ratio(np.abs(self.mean), towards_zero))
-            )
-        for each in strata:
+        return self._built(quantile * below, quantile * above, 2 * special.stdtr(self.df, -statistic))
+
+    def _built(self, below: Floats, above: Floats, p_value: Floats | None = None) -> Interval:
+        """Put limits at these distances. A benchmark without limits passes its reason on to the suite."""
+        df = np.where(np.isinf(self.df), np.nan, self.df)
+        result = Interval(self.mean, self.mean - below, self.mean + above, self.se, df, p_value=p_value)
+        for each in self.strata:
             if np.isnan(each.interval.low).any():
                 reasons = np.asarray(each.interval.reason, dtype=object)
                 for reason in sorted(set(reasons[reasons != ""].ravel())):
                     result = result.withheld(reasons == reason, reason)
         return result
+
+
+def _stacked(values: Iterable[Array]) -> Floats:
+    """Put one array for each benchmark along a last axis."""
+    return np.stack(np.broadcast_arrays(*values), axis=-1)
+
+
+def _recovered_variances(strata: Sequence[Stratum]) -> tuple[Floats, Floats]:
+    """Return (distance to the limit / t)² below and above each benchmark's estimate, t at REFERENCE_LEVEL."""
+    means, lows, highs = (
+        _stacked(getattr(each.interval, name) for each in strata) for name in ("estimate", "low", "high")
+    )
+    quantiles = _stacked(each.quantile for each in strata)
+    return np.square((means - lows) / quantiles), np.square((highs - means) / quantiles)
 
 
 def _covariance(suite: Outcomes, strata: Sequence[Stratum], average: Average) -> Floats | float:

@@ -22,7 +22,7 @@ _COST_OF_IGNORING = {
 
 
 @dataclass(frozen=True)
-class Scale:
+class StandardScale:
     """The map (score - origin) / unit, onto the bounds (0, 1), (0, inf) or (-inf, inf).
 
     Unbounded scores get a unit for each leading index that brings the largest near 1, so that a tolerance
@@ -34,7 +34,7 @@ class Scale:
     bounds: Bounds
 
     @classmethod
-    def of(cls, data: Sequence[Outcomes]) -> "Scale":
+    def of(cls, data: Sequence[Outcomes]) -> "StandardScale":
         """Choose one scale for one model's outcomes, or for those of two."""
         low, high = data[0].bounds
         if np.isfinite(high - low):
@@ -98,15 +98,15 @@ def run_on_usable(uses: Collection[str], compute: Callable[..., Interval], *data
 
 def _shared_by_methods(
     data: Sequence[Outcomes], ignored: tuple[str, ...]
-) -> tuple[Scale | None, list[Outcomes]]:
+) -> tuple[StandardScale | None, list[Outcomes]]:
     """Drop the ignored fields and standardise the rest, once for all the methods that see one model."""
     memo, key = data[0].memo if len(data) == 1 else {}, ("usable", ignored)
     if key not in memo:
         dropped: dict[str, Any] = dict.fromkeys((*ignored, "prompts") if "crossed" in ignored else ignored)
         kept = [each.replace_trusted(**dropped) for each in data]
-        scale = None if data[0].bounds == UNIT_BOUNDS else Scale.of(kept)
+        scale = None if data[0].bounds == UNIT_BOUNDS else StandardScale.of(kept)
         memo[key] = scale, [scale.standardised(each) for each in kept] if scale else kept
-    found: tuple[Scale | None, list[Outcomes]] = memo[key]
+    found: tuple[StandardScale | None, list[Outcomes]] = memo[key]
     return found
 
 

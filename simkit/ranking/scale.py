@@ -4,10 +4,10 @@ import numpy as np
 
 from simkit.core.outcomes import Outcomes
 from simkit.core.units import UNIT_BOUNDS, Units
-from simkit.estimators.usable import Scale
+from simkit.estimators.usable import StandardScale
 
 
-def ranking_scale(outcomes: Outcomes, units: Units) -> Scale:
+def ranking_scale(outcomes: Outcomes, units: Units) -> StandardScale:
     """Choose one scale for all the models of a complete leaderboard, on which the best score is the highest.
 
     A finite range becomes 0 to 1. Other scores are measured from their finite bound, or else from their
@@ -15,8 +15,8 @@ def ranking_scale(outcomes: Outcomes, units: Units) -> Scale:
     """
     worst, best = units.bounds[:: units.sign]
     if np.isfinite(best - worst):
-        return Scale(np.array(worst), np.array(best - worst), UNIT_BOUNDS)
+        return StandardScale(np.array(worst), np.array(best - worst), UNIT_BOUNDS)
     origin = next(filter(np.isfinite, (worst, best)), outcomes.scores.mean())
     size = np.ldexp(1.0, np.frexp(np.abs(outcomes.scores - origin).max())[1])  # divides without rounding
     bounds = 0.0 if np.isfinite(worst) else -np.inf, 0.0 if np.isfinite(best) else np.inf
-    return Scale(np.array(origin), np.array(units.sign * size), bounds)
+    return StandardScale(np.array(origin), np.array(units.sign * size), bounds)

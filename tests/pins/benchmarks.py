@@ -201,12 +201,47 @@ def _counted_tokens(sizes, root=2):
     return data.replace(successes=np.exp(9 * data.successes), bounds=(0, np.inf))
 
 
+def _suite(sizes, shared, root=2):
+    """Make three benchmarks, whose clusters are their own or are `shared` by all."""
+    data = scattered(sizes, root=root)
+    return data.replace(benchmarks=(np.arange(sum(sizes)) if shared else data.clusters) % 3)
+
+
 BY_FEATURE = {
+    "benchmarks": {"a suite": _two(_suite, UNEQUAL, False), "shared clusters": _two(_suite, UNEQUAL, True)},
     "crossed": {"crossed with missing cells": _two(_crossed, UNEQUAL, 4)},
     "gold": {"a third labelled": _two(_judged, UNEQUAL, 3), "all labelled": _two(_judged, UNEQUAL, 1)},
     "unbounded": {"no upper bound": _two(_counted_tokens, UNEQUAL)},
 }
-"""For each feature that a named method can use, pairs of models that have it."""
+"""For each feature that a method can use, pairs of models that have it."""
+
+
+def _with_variances(data):
+    return data.replace(variances=0.1 * data.scores * (1 - data.scores))
+
+
+def _labelled_by_cluster(data):
+    return data.replace(gold=np.where(data.clusters % 9, np.nan, data.gold))
+
+
+FOR_THE_DEFAULT = {
+    "whole clusters labelled": tuple(map(_labelled_by_cluster, _two(_judged, MANY, 1))),
+    "known variances": tuple(map(_with_variances, _two(graded, UNEQUAL, 3))),
+    "known variances and no bounds": tuple(
+        _with_variances(each).replace(bounds=(-np.inf, np.inf)) for each in _two(graded, UNEQUAL, 3)
+    ),
+    "a rare event with a crossed factor": tuple(
+        Outcomes(np.arange(105) == at, crossed=np.arange(105) % 5) for at in (3, 50)
+    ),
+    "a rare event with gold": tuple(
+        Outcomes(np.arange(105) == at, 1, np.arange(105) // 15, gold=np.where(np.arange(105) % 3, np.nan, 0))
+        for at in (3, 50)
+    ),
+    "many mild counts": tuple(
+        Outcomes(1 + uniforms(400, root=root), 1, np.arange(400) % 4, bounds=(0, np.inf)) for root in (2, 3)
+    ),
+}
+"""Pairs of models that reach the branches and constants which only `robust` has."""
 
 
 def embeddings_of(clusters, dimensions=6):

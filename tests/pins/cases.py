@@ -16,6 +16,7 @@ from simkit.studies.registry import STUDIES
 from tests.pins.benchmarks import (
     BATCHES,
     BY_FEATURE,
+    FOR_THE_DEFAULT,
     ONE_MODEL,
     PAIRS_OF_BATCHES,
     TWO_MODELS,
@@ -128,11 +129,13 @@ def _answers(case, function, *arguments, targets=TARGETS, **settings):
 
 
 def _designs_for(method):
-    """Yield the name, the two models and the settings of each case of a feature that a named method uses."""
-    for feature in sorted(method.uses & BY_FEATURE.keys()) if method.built_for else []:
+    """Yield the name, the two models and the settings of each case of a feature that a method uses."""
+    for feature in sorted(method.uses & BY_FEATURE.keys()):
         for case, pair in BY_FEATURE[feature].items():
             for settings in [{}, *OTHER_SETTINGS.get(method.name, [])]:
                 yield _case(case, settings), pair, settings
+    if method.name == "robust":
+        yield from ((case, pair, {}) for case, pair in FOR_THE_DEFAULT.items())
 
 
 def _scores(name):

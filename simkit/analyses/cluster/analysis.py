@@ -27,7 +27,7 @@ from simkit.core.targets import Average, Target, check_question
 from simkit.core.units import Units
 from simkit.estimators.bayes.embedded import BhmEsc
 from simkit.estimators.registry import interval
-from simkit.estimators.usable import Scale
+from simkit.estimators.usable import StandardScale
 from simkit.io.prompts import CHOSEN_BY, WITH_OUTCOMES
 from simkit.ranking.ranks import best_first
 
@@ -198,7 +198,7 @@ def cluster(
     order = np.argsort(ids)  # so that ties in the tree do not depend on the file's order
     ids, outcomes, units = ids[order], board.outcomes.take(order), units[order]
 
-    scale = Scale.of([outcomes])  # the model is of rates from 0 to 1
+    scale = StandardScale.of([outcomes])  # the model is of rates from 0 to 1
     rates = outcomes if board.units.is_proportion else scale.standardised(outcomes)
     found = find(rates, units, method, count, part_of(advance, 0.8))
     corrected = []

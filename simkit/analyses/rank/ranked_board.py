@@ -14,7 +14,7 @@ from simkit.core.leaderboard import Leaderboard
 from simkit.core.outcomes import Outcomes
 from simkit.core.targets import Average
 from simkit.estimators.judge import FEWEST_LABELS, corrected
-from simkit.estimators.usable import Scale
+from simkit.estimators.usable import StandardScale
 from simkit.ranking.ranks import ranks
 from simkit.ranking.scale import ranking_scale
 
@@ -28,7 +28,7 @@ class RankedBoard:
     board: Leaderboard
     """The results in their own units."""
     average: Average
-    scale: Scale
+    scale: StandardScale
 
     @classmethod
     def of(cls, board: Leaderboard, average: Average) -> "RankedBoard":

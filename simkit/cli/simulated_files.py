@@ -5,19 +5,23 @@ import hashlib
 import io
 import json
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from simkit.core.arrays import Array
 from simkit.core.errors import InputError, counted
 from simkit.core.files import write_atomically
 from simkit.core.formatting import number
+from simkit.core.layout import Layout
 from simkit.core.memory import check_memory
+from simkit.core.outcomes import Outcomes
 from simkit.core.targets import AVERAGES
 from simkit.core.truth import Draw
+from simkit.core.units import UNIT_BOUNDS
 from simkit.io.ownership import check_replaceable, sha256_of
 from simkit.report.blocks import Block, Table, Text
 from simkit.report.output import csv_text
@@ -33,14 +37,15 @@ def write_benchmark(path: Path, draw: Draw, origin: Mapping[str, Any]) -> list[B
         raise InputError(f"{path} is a folder: give --out a file name, such as results.csv")
     beside, vectors = (path.with_name(path.stem + ending) for ending in (".truth.json", ".embeddings.npz"))
     check_replaceable([path, beside, vectors], _simulated_files(path, beside, vectors).__contains__)
-    cells = draw.outcomes.trials.size
+    generations = _generation_scores(draw)
+    cells = (draw.outcomes.trials if generations is None else generations).size
     check_memory(_ROW_BYTES * cells, f"writing {cells:,} rows", "simulate fewer prompts or models")
     names = _model_names(draw)
     truth: dict[str, dict[str, Any]] = {}
     for target, average in draw.truth.known():
         values = draw.truth.value(target, average).tolist()
         truth.setdefault(target, {})[average] = dict(zip(names, values, strict=True)) if names[1:] else values
-    text = csv_text(_tidy(draw, names)).encode()
+    text = csv_text(_tidy(draw.outcomes, generations, names)).encode()
     content = gzip.compress(text, mtime=0) if path.suffix == ".gz" else text
     files = {path: content} | ({} if draw.embeddings is None else {vectors: _embeddings_file(draw)})
     digests = dict.fromkeys(_DIGESTS) | {
@@ -51,15 +56,37 @@ def write_benchmark(path: Path, draw: Draw, origin: Mapping[str, Any]) -> list[B
     write_atomically(beside, _truth_file({**origin, **digests, "truth": truth}))
     for each in files:
         write_atomically(each, files[each])
-    prompts, clusters = draw.outcomes.shape[-1], int(draw.outcomes.summary.clusters.max())
-    written = f"{counted(prompts, 'prompt')} in {counted(clusters, 'cluster')} to {path}"
-    written += f", and the truth to {beside}."
+    written = f"{_size(draw.outcomes)} to {path}, and the truth to {beside}."
     if vectors in files:
         written += f" The embeddings are in {vectors}."
+    if draw.outcomes.variances is not None and generations is None:
+        written += " The file has each prompt's sum, and so lacks the variance between its generations."
+    if flags := _reading_flags(draw.outcomes, bool(origin["settings"].get("lower_is_better"))):
+        written += f" Read it with: {' '.join(flags)}"
     if names[1:]:
         return [Text(f"Wrote {counted(len(names), 'model')} on {written}")]
     rows = [[name, *(number(each.get(a, np.nan), 6) for a in AVERAGES)] for name, each in truth.items()]
     return [Text(f"Wrote {written}"), Table(["truth", *AVERAGES], rows)]
+
+
+def _size(data: Outcomes) -> str:
+    """Count the prompts and clusters, and any benchmarks and crossed values."""
+    prompts, clusters = len(np.unique(_prompt_numbers(data))), int(data.summary.clusters.max())
+    text = f"{counted(prompts, 'prompt')} in {counted(clusters, 'cluster')}"
+    if data.benchmark_layout:
+        text += f" of {counted(data.benchmark_layout.count, 'benchmark')}"
+    if data.crossed_layout:
+        text += f" under {counted(data.crossed_layout.count, 'crossed value')}"
+    return text
+
+
+def _reading_flags(data: Outcomes, lower_is_better: bool) -> list[str]:
+    """List the flags with which a command reads the file back as these outcomes."""
+    columns = {"benchmarks": "benchmark", "crossed": "crossed", "gold": "gold"}
+    flags = [f"--{column} {column}" for feature, column in columns.items() if feature in data.features]
+    if data.bounds != UNIT_BOUNDS:
+        flags.append("--range={:.12g},{:.12g}".format(*data.bounds))
+    return [*flags, "--lower-is-better"] if lower_is_better else flags
 
 
 def _simulated_files(results: Path, truth: Path, embeddings: Path) -> list[Path]:
@@ -86,7 +113,7 @@ def _has_simulated_embeddings(path: Path, settings: Mapping[str, Any]) -> bool:
     except (OSError, ValueError, KeyError, EOFError, TypeError, zipfile.BadZipFile):
         return False
     is_same_size = shape == (len(ids), settings.get("dimensions", shape[-1]))
-    return is_same_size and len(names) == 2 and ids == _prompt_ids(len(ids))
+    return is_same_size and len(names) == 2 and ids == _prompt_ids(range(len(ids)))
 
 
 def _truth_file(described: Mapping[str, Any]) -> bytes:
@@ -95,12 +122,18 @@ def _truth_file(described: Mapping[str, Any]) -> bytes:
 
 def _embeddings_file(draw: Draw) -> bytes:
     content = io.BytesIO()
-    np.savez(content, prompt_id=_prompt_ids(draw.outcomes.shape[-1]), embeddings=np.asarray(draw.embeddings))
+    numbers, first_cells = np.unique(_prompt_numbers(draw.outcomes), return_index=True)
+    np.savez(content, prompt_id=_prompt_ids(numbers), embeddings=np.asarray(draw.embeddings)[first_cells])
     return content.getvalue()
 
 
-def _prompt_ids(count: int) -> list[str]:
-    return [f"p{index}" for index in range(count)]
+def _prompt_ids(numbers: Iterable[int]) -> list[str]:
+    return [f"p{each}" for each in numbers]
+
+
+def _prompt_numbers(data: Outcomes) -> Array:
+    """Number each column's prompt. With a crossed factor, several columns have the same one."""
+    return np.arange(data.shape[-1]) if data.prompts is None else data.prompts.reshape(-1, data.shape[-1])[0]
 
 
 def _model_names(draw: Draw) -> list[str]:
@@ -110,15 +143,46 @@ def _model_names(draw: Draw) -> list[str]:
     return [f"model_{n:0{len(str(leading[0]))}}" for n in range(1, leading[0] + 1)]
 
 
-def _tidy(draw: Draw, names: list[str]) -> pd.DataFrame:
-    outcomes, successes = draw.outcomes, draw.outcomes.successes.ravel()
-    digits = len(str(outcomes.layout.count))  # labels sort as their numbers do
-    columns = {
-        "model": np.repeat(names, outcomes.shape[-1]),
-        "prompt_id": _prompt_ids(outcomes.shape[-1]) * len(names),
-        "cluster": [f"c{code:0{digits}}" for code in outcomes.clusters.ravel()],
-        "successes": successes if (successes % 1).any() else successes.astype(int),
-        "trials": outcomes.trials.ravel(),
+def _generation_scores(draw: Draw) -> Array | None:
+    """Return the scores of (..., prompts, generations) if the file needs a row for each, or else None.
+
+    Sums would lose the variance of scores in their own units, and leave the scale of gold labels in doubt.
+    """
+    data = draw.outcomes
+    if data.gold is not None and data.bounds == UNIT_BOUNDS and data.variances is None:
+        is_counted = not (data.successes % 1).any()
+        return (np.arange(data.trials.max()) < data.successes[..., None]) * 1 if is_counted else None
+    return draw.generation_scores
+
+
+def _tidy(data: Outcomes, generations: Array | None, names: list[str]) -> pd.DataFrame:
+    """Make a row for each model's result on each prompt or cell, or for each of its generations."""
+    columns: dict[str, Any] = {
+        "model": np.repeat(names, data.shape[-1]),
+        "benchmark": _labels("b", data.benchmark_layout, data),
+        "prompt_id": _prompt_ids(_prompt_numbers(data)) * len(names),
+        "cluster": _labels("c", data.layout, data),
+        "crossed": _labels("v", data.crossed_layout, data),
     }
-    table = pd.DataFrame(columns)
-    return table[table["trials"] > 0]
+    table = pd.DataFrame({name: each for name, each in columns.items() if each is not None})
+    trials, gold = data.trials.ravel(), None if data.gold is None else data.gold.ravel()
+    if generations is None:
+        table = table.assign(successes=_whole_if_whole(data.successes.ravel()), trials=trials)
+        return (table if gold is None else table.assign(gold=gold * trials))[trials > 0]
+    rows, numbers = np.nonzero(np.arange(generations.shape[-1]) < trials[:, None])
+    table = table.iloc[rows].assign(
+        score=_whole_if_whole(generations.reshape(len(trials), -1)[rows, numbers])
+    )
+    return table if gold is None else table.assign(gold=gold[rows])
+
+
+def _labels(letter: str, layout: Layout | None, data: Outcomes) -> list[str] | None:
+    """Name the group of each of the outcomes' values, so that the names sort as their numbers do."""
+    if layout is None:
+        return None
+    digits = len(str(layout.count))
+    return [f"{letter}{code:0{digits}}" for code in np.broadcast_to(layout.codes, data.shape).ravel()]
+
+
+def _whole_if_whole(values: Array) -> Array:
+    return values if (values % 1).any() else values.astype(int)

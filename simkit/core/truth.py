@@ -27,7 +27,8 @@ class Truth:
         average, which is called on first use. Leave out a target that is not known.
     thetas : array or function, optional
         Each prompt's true chance of success, in the shape of the outcomes, or a function without arguments
-        that returns it. The studies that judge single prompts need it.
+        that returns it. With a crossed factor it is each cell's. The studies that judge single prompts
+        need it.
     clusters : array, optional
         Each prompt's true cluster, likewise.
 
@@ -155,7 +156,7 @@ class Truth:
 class Draw:
     """Simulated benchmarks with their truth: what a simulator returns.
 
-    Indexing, as in ``draw[:10]``, selects replications from all three attributes.
+    Indexing, as in ``draw[:10]``, selects replications from all its attributes.
 
     Attributes
     ----------
@@ -165,6 +166,8 @@ class Draw:
         The true scores.
     embeddings : array of shape (..., prompts, dimensions), optional
         A vector for each prompt, if the simulator makes them.
+    generation_scores : array of shape (..., prompts, generations), optional
+        The scores that `outcomes` sums, if they are in their own units and the simulator keeps them.
 
     Examples
     --------
@@ -177,6 +180,7 @@ class Draw:
     outcomes: Outcomes
     truth: Truth
     embeddings: Array | None = None
+    generation_scores: Array | None = None
 
     def __getitem__(self, index: Any) -> "Draw":
         """Select replications, with their truth and embeddings."""
@@ -234,5 +238,8 @@ class Draw:
         leading = self.outcomes.shape[:-1]
         values = {key: np.broadcast_to(self.truth.value(*key), leading)[index] for key in self.truth.known()}
         by_prompt = {name: each[index][..., prompts] for name, each in self.by_prompt().items()}
-        embeddings = None if self.embeddings is None else self.embeddings[index][..., prompts, :]
-        return Draw(outcomes, Truth.from_table(values, **by_prompt), embeddings)
+        embeddings, scores = (
+            None if each is None else each[index][..., prompts, :]
+            for each in (self.embeddings, self.generation_scores)
+        )
+        return Draw(outcomes, Truth.from_table(values, **by_prompt), embeddings, scores)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -62,8 +62,11 @@ class Job:
         if isinstance(simulator, Mapping) and "_target_" not in simulator:
             simulator = {**simulator, **study.simulator_defaults(simulator)}
         scenario = Scenario.from_config(simulator)
+        tasks = tuple(study.tasks(methods, targets, averages, levels))
         if isinstance(scenario.simulator, Simulator):
             study.check_simulator(scenario.simulator.name, scenario.simulator.models_drawn > 1)
+            study.check_design(scenario.simulator.features, scenario.simulator.bounds, tasks)
+            study.check_judge(scenario.simulator)
             for target in targets:
                 scenario.simulator.check_target(target)
             for method in methods:
@@ -85,7 +88,7 @@ class Job:
             check_whole("seed", config["seed"], 0),
             check_whole("replications", replications, 1, 10**10),
             scenario,
-            tuple(study.tasks(methods, targets, averages, levels)),
+            tasks,
             config,
             tuple(measure_from_config(str(name), entry, type(study)) for name, entry in measures),
             keep,
@@ -96,10 +99,18 @@ class Job:
         """Run one task on a block. Drawn settings and users' measures join the study's arrays."""
         self.study.check_simulator(self.scenario.simulator.name, len(block.outcomes.shape) > 2)
         drawn = {f"drawn_{key}": values[: block.count] for key, values in block.drawn_settings.items()}
+        self.study.check_design(block.outcomes.features, block.outcomes.bounds, self.tasks)
         found = self.study.replicate(block, task).with_values(**drawn)
+        found = replace(found, warnings=block.warnings(task))
         with np.errstate(all="ignore"):
             own = {each.key: each.numbers(found, task.level) for each in self.measures if each.version}
         return found.with_values(**{key: each.astype(float) for key, each in own.items() if each is not None})
+
+    @property
+    def features(self) -> frozenset[str]:
+        """The features of its outcomes, if a built-in simulator draws them. A user's are not known yet."""
+        simulator = self.scenario.simulator
+        return simulator.features if isinstance(simulator, Simulator) else frozenset()
 
     @property
     def users_code(self) -> list[object]:

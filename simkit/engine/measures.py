@@ -32,6 +32,8 @@ class Replications:
     """Named arrays whose first axis runs over the replications. NaN means that one has no such value."""
     reasons: Mapping[str, int] = field(default_factory=dict)
     """The number of replications that failed for each reason."""
+    warnings: Mapping[str, int] = field(default_factory=dict)
+    """The number that had each warning. They are counted only where the outcomes have `features`."""
 
     def __len__(self) -> int:
         return len(next(iter(self.values.values())))
@@ -41,7 +43,7 @@ class Replications:
 
     def with_values(self, **more: Array) -> "Replications":
         """Return the same replications with further arrays."""
-        return Replications({**self.values, **more}, self.reasons)
+        return Replications({**self.values, **more}, self.reasons, self.warnings)
 
     @classmethod
     def concat(cls, parts: Sequence["Replications"]) -> "Replications":
@@ -50,7 +52,8 @@ class Replications:
             return parts[0]
         names = [name for name in parts[0].values if all(name in part.values for part in parts)]
         values = {name: np.concatenate([part.values[name] for part in parts]) for name in names}
-        return cls(values, sum((Counter(part.reasons) for part in parts), Counter()))
+        reasons = sum((Counter(part.reasons) for part in parts), Counter[str]())
+        return cls(values, reasons, sum((Counter(part.warnings) for part in parts), Counter[str]()))
 
 
 Sums = tuple[float, ...]
@@ -209,6 +212,8 @@ class Tally:
     """By the measure's key."""
     reasons: Mapping[str, int] = field(default_factory=dict)
     """The first few reasons for failures, each with its count."""
+    warnings: Mapping[str, int] = field(default_factory=dict)
+    """The first few warnings, likewise."""
 
     @classmethod
     def of(
@@ -218,7 +223,8 @@ class Tally:
         with np.errstate(all="ignore"):  # a user's method may give limits of any size
             numbers = {measure.key: measure.numbers(replications, level, **known) for measure in measures}
             sums = {name: sums_of(each) for name, each in numbers.items() if each is not None}
-        return cls(len(replications), sum(replications.reasons.values()), sums, replications.reasons)
+        reasons = replications.reasons
+        return cls(len(replications), sum(reasons.values()), sums, reasons, replications.warnings)
 
     def __add__(self, other: "Tally") -> "Tally":
         """Add further replications. A measure that the earlier ones lack is dropped, not reported in part."""
@@ -229,10 +235,8 @@ class Tally:
                 for name, new in sums.items()
                 if (own := self.sums.get(name))
             }
-        reasons = self.reasons
-        if other.reasons:
-            reasons = dict(list((Counter(reasons) + Counter(other.reasons)).items())[:_MOST_REASONS])
-        return Tally(self.replications + other.replications, self.failures + other.failures, sums, reasons)
+        texts = _added_counts(self.reasons, other.reasons), _added_counts(self.warnings, other.warnings)
+        return Tally(self.replications + other.replications, self.failures + other.failures, sums, *texts)
 
     def estimates(self, measures: Iterable[Measure]) -> dict[str, tuple[float, float]]:
         """Return the value and Monte Carlo SE of each of these measures that was tallied, by its name."""
@@ -241,3 +245,8 @@ class Tally:
             for measure in measures
             if (sums := self.sums.get(measure.key)) and (sums[0] or not measure.only_where_defined)
         }
+
+
+def _added_counts(earlier: Mapping[str, int], later: Mapping[str, int]) -> Mapping[str, int]:
+    """Add two counts of texts, and keep the first few texts."""
+    return dict(list((Counter(earlier) + Counter(later)).items())[:_MOST_REASONS]) if later else earlier

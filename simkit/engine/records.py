@@ -176,10 +176,13 @@ def _stored_tally(tally: Tally) -> dict[str, Any]:
             if len(each) > 3
             else dict(zip((f"{name}#", name, f"{name}^2"), each, strict=True))
         )
-    return {"sums": stored, "reasons": tally.reasons}
+    warnings = {"warnings": tally.warnings} if tally.warnings else {}
+    return {"sums": stored, "reasons": tally.reasons, **warnings}
 
 
-def _read_tally(sums: dict[str, Any], reasons: dict[str, int]) -> Tally:
+def _read_tally(
+    sums: dict[str, Any], reasons: dict[str, int], warnings: dict[str, int] | None = None
+) -> Tally:
     replications, failures = sums.get("replications", 0), sums.get("failures", 0)
     found: dict[str, Sums] = {key[:-1]: tuple(each) for key, each in sums.items() if key.endswith("@")}
     if "above" in sums:
@@ -194,4 +197,4 @@ def _read_tally(sums: dict[str, Any], reasons: dict[str, int]) -> Tally:
             found[name] = (sums["estimates"] if "error" in key else given, sums[key], sums[f"{key}^2"])
     for name in (key[:-1] for key in sums if key.endswith("#")):
         found[name] = (sums[f"{name}#"], sums[name], sums[f"{name}^2"])
-    return Tally(replications, failures, found, reasons)
+    return Tally(replications, failures, found, reasons, warnings or {})

@@ -96,7 +96,7 @@ def load(store: Store, study: type[Study], seed: int) -> Findings:
         )
         current = [shown and not r.has_false_misses for shown, r in zip(current, records, strict=True)]
     shown = list(itertools.compress(records, current))
-    notes += _superseded_notes(shown, study) + _failure_notes(shown)
+    notes += _superseded_notes(shown, study) + _failure_notes(shown) + _warning_notes(shown)
     own = {name: version for run in runs for name, version in run.get("measures", {}).items()}
     users = [Measure(name, name.replace("_", " "), "signed", version=own[name]) for name in own]
     notes += _incomplete_notes(shown, users, runs)
@@ -208,6 +208,18 @@ def _failure_notes(records: Sequence[Record]) -> list[str]:
         )
         for label, count in failures.items()
         if count
+    ]
+
+
+def _warning_notes(records: Sequence[Record]) -> list[str]:
+    """Give each method's commonest warning, such as that it ignores a part of the design."""
+    warnings: dict[str, Counter[str]] = defaultdict(Counter)
+    for record in records:
+        warnings[record.task["method"]["label"]].update(record.total.warnings)
+    return [
+        f"{label} warned {counted(count, 'time')}: {text}."
+        for label, own in warnings.items()
+        for text, count in own.most_common(1)
     ]
 
 

@@ -35,6 +35,8 @@ class Run:
         designs: Mapping[str, type[Design]],
     ) -> None:
         self._config_at, self._studies = config_at, studies
+        self._methods: tuple[str, ...] = ()
+        """If set, these take the place of the study's default methods."""
         for key in (key for key in axes if key.partition(".")[0] in _WHOLE_RUN and varies(axes[key])):
             raise _differs(key)
         if isinstance(axes.get("confidence_level"), Range):  # each level would get a report of its own
@@ -51,11 +53,10 @@ class Run:
         self.seed = check_whole("seed", first.get("seed"), 0)
         self.search: WorstCaseSearch | None = None
         """If set, it chooses the jobs to run, and `jobs` only stand for those that it will try."""
-        if isinstance(self.design, WorstDesign):
-            self.search = WorstCaseSearch.checked(self.design, Box(axes, self.job_at))
-            every = self.search.typical_jobs
-        else:
-            every = [self.job_at(point, place) for point, place in self.design.points(axes, self.seed)]
+        every = self._checked_jobs(axes)
+        if methods := _suited_methods(every):
+            self._methods = methods
+            every = self._checked_jobs(axes)
         check_one_folder(every)
         self.jobs = distinct(every)
         if self.options["reference"] is not None:
@@ -63,6 +64,13 @@ class Run:
             check_choice("reference", self.options["reference"], list(dict.fromkeys(labels)))
         self.jobs[0].study.try_users_code(self.jobs[0])
         check_measures(self.jobs[0])
+
+    def _checked_jobs(self, axes: Mapping[str, Axis]) -> list[Job]:
+        """Build the job at each of the design's points, or set up a search and return its typical jobs."""
+        if isinstance(self.design, WorstDesign):
+            self.search = WorstCaseSearch.checked(self.design, Box(axes, self.job_at))
+            return self.search.typical_jobs
+        return [self.job_at(point, place) for point, place in self.design.points(axes, self.seed)]
 
     def job_at(self, point: Point, place: str = "") -> Job:
         """Build the job at a point. An error begins with `place`."""
@@ -73,6 +81,9 @@ class Run:
                     raise _differs(key)
             if self.options["reference"] is not None:
                 config["keep"] = True
+            if self._methods:
+                given = config["methods"]
+                config["methods"] = {name: given.get(name, {"name": name}) for name in self._methods}
             return Job.from_config(config, self._studies)
         except InputError as error:
             raise InputError(f"{place}: {error}" if place else str(error)) from None
@@ -103,6 +114,15 @@ class Run:
             key: value for key, value in vars(self.design).items() if isinstance(value, str | int | float)
         }
         return {"design": {"name": self.design.name, **settings}, "reference": self.options["reference"]}
+
+
+def _suited_methods(jobs: list[Job]) -> tuple[str, ...]:
+    """Return the methods that suit the jobs' features, if the jobs have the default ones and these differ."""
+    features = [job.features for job in jobs]
+    if not any(features) or any(tuple((job.source or {})["methods"]) != job.study.methods for job in jobs):
+        return ()
+    suited = jobs[0].study.usual_methods(features)
+    return () if suited == jobs[0].study.methods else suited
 
 
 def _differs(key: str) -> InputError:

@@ -1,20 +1,31 @@
 """What a study is to the engine: it turns a block of draws into replications, and lists their measures."""
 
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from simkit.core.errors import InputError
 from simkit.core.targets import Average, Target
+from simkit.core.units import UNIT_BOUNDS, Bounds
 from simkit.engine.measures import Measure, Replications
 from simkit.engine.methods import LabelledMethod
 from simkit.engine.tasks import Block, Task
+from simkit.simulators.base import Simulator
 from simkit.simulators.leaderboard import ManyModels
 from simkit.simulators.registry import SIMULATORS
 
 if TYPE_CHECKING:
     from simkit.engine.jobs import Job
+
+_TEXTBOOK_METHODS = {"crossed": "two_way", "gold": "ppi"}
+_FEATURE_NAMES = {"benchmarks": "several benchmarks", "crossed": "a crossed factor", "gold": "gold labels"}
+
+
+def beyond_pass_or_fail(features: Collection[str], bounds: Bounds) -> str:
+    """Name what outcomes have beyond one benchmark with scores from 0 to 1, or return "" if nothing."""
+    names = [name for feature, name in _FEATURE_NAMES.items() if feature in features]
+    return " and ".join(names if bounds == UNIT_BOUNDS else [*names, "scores in their own units"])
 
 
 @dataclass(frozen=True)
@@ -47,6 +58,8 @@ class Study:
     """Values of its tasks' own keys, in the order of their rows. Others are sorted."""
     cost: ClassVar[float] = 1
     """The rough time of one method on one replication, as a multiple of that in the coverage study."""
+    draws_further_generations: ClassVar[bool] = False
+    """Whether it draws passes and failures of its own, from the thetas of one benchmark's prompts."""
 
     def replicate(self, block: Block, task: Task) -> Replications:
         """Run the task's method on the block's first `block.count` benchmarks."""
@@ -104,6 +117,35 @@ class Study:
             if name == "irt":
                 mend += f" with a file, and simulator.models={len(self.arguments)} without one"
             raise InputError(f"{name} draws {has}, which the {self.name} study cannot use: give {mend}")
+
+    def check_design(self, features: Collection[str], bounds: Bounds, tasks: Sequence[Task]) -> None:
+        """Refuse outcomes with these features and bounds, if the study cannot use them in these tasks."""
+        if self.draws_further_generations and (found := beyond_pass_or_fail(features, bounds)):
+            raise InputError(
+                f"the {self.name} study takes one benchmark of passes and failures, and the simulator has "
+                f"{found}: use study=coverage"
+            )
+
+    def check_judge(self, simulator: Simulator) -> None:
+        """Refuse a judge whose errors vary, if the study must score further generations as it would."""
+        if self.draws_further_generations and (simulator.judge_icc or simulator.judge_favour):
+            raise InputError(
+                f"the {self.name} study needs a judge that errs alike everywhere: leave out "
+                "simulator.judge_icc and simulator.judge_favour"
+            )
+
+    @classmethod
+    def usual_methods(cls, features: Sequence[Collection[str]]) -> tuple[str, ...]:
+        """Suit the default methods to a run whose scenarios have these features.
+
+        The textbook method for a feature joins them, and one that no scenario can give an interval leaves.
+        """
+        needed = {"unbounded"} if all("unbounded" in each for each in features) else set()
+        named = (
+            name for feature, name in _TEXTBOOK_METHODS.items() if any(feature in each for each in features)
+        )
+        names = (*cls.methods, *(name for name in named if name in cls.known))
+        return tuple(name for name in names if needed <= cls.known[name].uses)
 
     def try_users_code(self, job: "Job") -> None:
         """Refuse, before anything is written, a user's function that would fail the whole of this job."""

@@ -1,5 +1,6 @@
 """A task is one result within a scenario; a block is the data that all its tasks see."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -77,6 +78,11 @@ class Block:
             raise InputError(f"the simulator's truth is not one finite number for each {each}: correct it")
         return np.broadcast_to(truth, leading)[: self.count]
 
+    @property
+    def sign(self) -> int:
+        """The factor, 1 or -1, that makes the better of two scores the larger."""
+        return -1 if getattr(self._simulator, "lower_is_better", False) else 1
+
     def stream(self, *keys: str) -> np.random.Generator:
         """Return a generator that depends only on the block and on these keys."""
         return stream(*self._origin, *keys)
@@ -124,9 +130,24 @@ class Block:
 
     def method_result(self, task: Task, compute: Callable[[dict[str, Any]], Value]) -> Value:
         """Call `compute` with the method's keywords, once for all targets that get the same result."""
-        key = task.method.label, task.served, task.average, task.level
-        return self.shared(key, lambda: compute(self.method_keywords(task)))
+        return self.shared(_result_key(task), lambda: compute(self.method_keywords(task)))
 
     def intervals(self, task: Task, *data: Outcomes) -> Interval:
         """Run the task's method on this block's outcomes: one model's, or two models' for a difference."""
         return self.method_result(task, lambda keywords: task.method.intervals(data, self.count, keywords))
+
+    def warnings(self, task: Task) -> dict[str, int]:
+        """Count the replications with each warning, commonest first, in the result that the task has had.
+
+        They are counted only if the outcomes have features, which a method may have warned that it ignores.
+        """
+        result = self._shared.get(_result_key(task))
+        if not (self.outcomes.features and isinstance(result, Interval)):
+            return {}
+        texts = result.warning[: self.count].reshape(self.count, -1)[:, 0]
+        return dict(Counter(str(text) for text in texts if text).most_common())
+
+
+def _result_key(task: Task) -> Hashable:
+    """Identify what a task's method returns, which is the same for every target that it does not adapt to."""
+    return task.method.label, task.served, task.average, task.level

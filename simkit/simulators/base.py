@@ -275,23 +275,29 @@ class Simulator:
         """Convert true chances of success to the chances that the imperfect judge passes a generation."""
         return thetas * (1 - self.false_negative) + (1 - thetas) * self.false_positive
 
+    def _draw_error_rates(self, outcomes: Outcomes, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        """Draw the judge's chances of a false positive and of a false negative on each prompt."""
+        rates = self.false_positive, self.false_negative
+        return judge.draw_error_rates(outcomes, rates, self.judge_icc or 0, self.judge_favour or 0, rng)
+
     def _as_observed(
         self,
         outcomes: Outcomes,
         truth: Truth,
         originals: Array | None,
         rng: np.random.Generator,
-        misjudge: judge.Misjudge = judge.misjudge_passes,
+        judged: Outcomes | None = None,
     ) -> Draw:
         """Add the judge's errors, embeddings, imperfect labels and gold, to give what an analyst sees.
 
-        The truth stays that of the true clusters and an exact judge.
+        The truth stays that of the true clusters and an exact judge. Unless the judge's scores are given as
+        `judged`, it passes or fails each generation.
         """
         codes, embeddings, exact = _cluster_codes(outcomes.layout, outcomes.shape[0]), None, outcomes
-        if self.judge_errs:
-            rates = self.false_positive, self.false_negative
-            by_prompt = judge.draw_error_rates(exact, rates, self.judge_icc or 0, self.judge_favour or 0, rng)
-            outcomes = misjudge(exact, *by_prompt, rng)
+        if judged is not None:
+            outcomes = judged
+        elif self.judge_errs:
+            outcomes = judge.misjudge_passes(exact, *self._draw_error_rates(exact, rng), rng)
         if self.dimensions:
             apparent = observed.reassign_at_random(codes, self._cluster_count, self.unrelated, rng)
             embeddings = observed.draw_embeddings(apparent, originals, self.dimensions, self.separation, rng)

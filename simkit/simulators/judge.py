@@ -1,6 +1,6 @@
 """A fallible judge's errors, and the random sample of prompts that also get a gold label."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -8,9 +8,6 @@ from simkit.core.arrays import Array, Floats
 from simkit.core.layout import Layout
 from simkit.core.outcomes import Outcomes
 from simkit.simulators.shapes import beta_around
-
-Misjudge = Callable[[Outcomes, Floats, Floats, np.random.Generator], Outcomes]
-"""Rescores outcomes, given the chances of a false positive and of a false negative on each prompt."""
 
 
 def misjudge_passes(

@@ -14,7 +14,6 @@ from simkit.core.outcomes import Outcomes
 from simkit.core.targets import Average
 from simkit.core.truth import Draw, Truth
 from simkit.core.units import UNIT_BOUNDS, Bounds
-from simkit.simulators import judge
 from simkit.simulators.base import Simulator, optional_setting
 from simkit.simulators.cells import Cells, crossed, suite
 from simkit.simulators.scales import Amounts, Grades, Scale, scored
@@ -192,11 +191,25 @@ class Synthetic(Simulator):
             for count, own in zip(clusters, means, strict=True)
         ]
 
+    def _true_thetas(self, average: Average) -> Floats | None:
+        """Return each model's mean theta on new clusters, averaged over any benchmarks.
+
+        The benchmarks' means average to the models' own, so only what the average adds to them is summed.
+        Equal models then stay exactly equal.
+        """
+        if self.population_mean(average) is None:
+            return None
+        added = [
+            np.subtract(np.asarray(each.population_mean(average)), each._means)
+            for each in self._each_benchmark
+        ]
+        return np.asarray(self._means + np.mean(added, axis=0))
+
     def __call__(self, replications: int, rng: np.random.Generator) -> Draw:
         """Draw outcomes of shape (replications, models, prompts), without the middle axis for one model."""
         cells, scale = self._draw_cells(replications, rng), self._scale
         thetas = self._without_lone_model(cells.thetas * cells.present)
-        outcomes, misjudge = self._draw_outcomes(cells, thetas, rng)
+        outcomes, generations = self._draw_outcomes(cells, thetas, rng)
 
         def score(mean_theta: Floats) -> Floats:
             return scale.mean(mean_theta) if scale else mean_theta
@@ -208,11 +221,18 @@ class Synthetic(Simulator):
             return score(dot(outcomes.weights(average), self._without_lone_model(cells.fresh_thetas())))
 
         def new_clusters(average: Average) -> Floats:
-            means: list[Any] = [each.population_mean(average) for each in self._each_benchmark]
-            return new_prompts(average) if means[0] is None else score(np.mean(means, axis=0).squeeze())
+            mean = self._true_thetas(average)
+            return new_prompts(average) if mean is None else score(mean.squeeze())
 
         truth = Truth(new_clusters, new_prompts, these_prompts, thetas=thetas, clusters=outcomes.clusters)
-        return self._as_observed(outcomes, truth, cells.originals, rng, misjudge)
+        if scale is None or generations is None:
+            return self._as_observed(outcomes, truth, cells.originals, rng)
+        judged = outcomes
+        if self.judge_errs:
+            generations = scale.misjudge(generations, *self._draw_error_rates(outcomes, rng), rng)
+            judged = scored(outcomes, generations)
+        draw = self._as_observed(outcomes, truth, cells.originals, rng, judged)
+        return replace(draw, generation_scores=np.moveaxis(generations, 0, -1))
 
     def _draw_cells(self, replications: int, rng: np.random.Generator) -> Cells:
         """Draw each benchmark's prompts, cross them with any second factor, and join the benchmarks."""
@@ -244,8 +264,8 @@ class Synthetic(Simulator):
 
     def _draw_outcomes(
         self, cells: Cells, thetas: Floats, rng: np.random.Generator
-    ) -> tuple[Outcomes, judge.Misjudge]:
-        """Draw every generation's true score, and return the outcomes with the way that a judge errs."""
+    ) -> tuple[Outcomes, Floats | None]:
+        """Draw the true outcomes, and unless they pass or fail the scores of (generations, ..., cells)."""
         trials = self._without_lone_model(np.asarray(cells.present * self.generations))
         clusters = Layout(self._without_lone_model(cells.clusters.codes), cells.clusters.count)
         unscored = Outcomes.trusted(
@@ -256,15 +276,9 @@ class Synthetic(Simulator):
             passes = (
                 rng.random(thetas.shape) < thetas if is_single else rng.binomial(self.generations, thetas)
             )
-            return unscored.replace_trusted(successes=passes), judge.misjudge_passes
+            return unscored.replace_trusted(successes=passes), None
         scores = scale.draw(np.broadcast_to(thetas, (self.generations, *thetas.shape)), rng)
-
-        def misjudge(
-            exact: Outcomes, positive: Floats, negative: Floats, rng: np.random.Generator
-        ) -> Outcomes:
-            return scored(exact, scale.misjudge(scores, positive, negative, rng))
-
-        return scored(unscored, scores), misjudge
+        return scored(unscored, scores), scores
 
     def _without_lone_model(self, values: Array) -> Array:
         """Drop the axis of models from an array of `Cells`, if it has that axis and there is one model."""

@@ -75,6 +75,7 @@ class AllocationStudy(ReportedStudy):
     methods = tuple(known)
     usual: ClassVar[dict[str, Any]] = {"target": "these_prompts", "average": "micro", "replications": 250}
     cost = 2000
+    draws_further_generations = True
     measures = (
         *INTERVAL_MEASURES,
         Measure("posterior_variance", "posterior variance"),

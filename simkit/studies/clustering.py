@@ -46,6 +46,7 @@ class ClusteringStudy(CoverageStudy):
     known: ClassVar[dict[str, Any]] = METHODS | BASELINES
     usual: ClassVar[dict[str, Any]] = {"target": "new_prompts", "average": "macro", "replications": 200}
     cost = 5000
+    draws_further_generations = True
     measures = (
         *INTERVAL_MEASURES,
         Measure("count", "clusters found", decimals=1),

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -12,10 +12,12 @@ from simkit.core.arrays import Floats, ratio
 from simkit.core.errors import InputError, check_choice, check_number, check_whole
 from simkit.core.settings import setting
 from simkit.core.targets import Average, Target, significance
+from simkit.core.units import Bounds
 from simkit.engine.keys import key_of
 from simkit.engine.measures import Measure, Replications
 from simkit.engine.methods import LabelledMethod
 from simkit.engine.plugins import same_versions_afterwards
+from simkit.engine.study import beyond_pass_or_fail
 from simkit.engine.tasks import Block, Task
 from simkit.estimators.base import BuiltIn
 from simkit.estimators.differences import DIFFERENCES
@@ -155,6 +157,18 @@ class RankingStudy(ReportedStudy):
         is_set = scheme == "dirichlet_clusters" and self.concentration is not None
         return {"scheme": scheme, **({"concentration": self.concentration} if is_set else {})}
 
+    def check_design(self, features: Collection[str], bounds: Bounds, tasks: Sequence[Task]) -> None:
+        """Rank intervals take any design. Refuse the other tasks where they would ignore a part of it."""
+        unable = {}
+        if self.dependence != "none" and (found := beyond_pass_or_fail(features, bounds)):
+            unable[f"the dependence tests cannot use {found}"] = "study.dependence=none"
+        if self.schemes and "gold" in features:
+            unable["the weighting schemes cannot use gold labels"] = "'study.schemes=[]'"
+        if unable:
+            raise InputError(f"{', and '.join(unable)}: add {' '.join(unable.values())}")
+        if "gold" in features and any("scheme" in task.keys for task in tasks):
+            raise InputError("a weighting scheme cannot use gold labels: leave yours out of methods")
+
     def try_users_code(self, job: "Job") -> None:
         """Try each of a user's schemes on the job's first replication."""
         if tasks := [task for task in job.tasks if user_schemes.is_scheme(task.method)]:
@@ -229,8 +243,14 @@ def _rank_changes(block: Block, task: Task) -> dict[str, Floats]:
     Truly tied models are put in a random order, the same for every scheme. A true gap of 0 then gives what a
     tiny gap does, which no shared rank can. Lots likewise break the ties among observed scores.
     """
-    truth, observed = block.truth(task), block.outcomes.mean(task.average)[: block.count]
-    weighted = _reweighted_scores(block, task)
+    truth, observed, weighted = (
+        block.sign * each
+        for each in (
+            block.truth(task),
+            block.outcomes.mean(task.average)[: block.count],
+            _reweighted_scores(block, task),
+        )
+    )
     true_ranks = ranks.untied_ranks(truth, block.stream(key_of("true ties")).random(truth.shape))
     all_lots = block.stream(key_of("observed ties")).random(weighted.shape)
     totals = counts = np.zeros(block.count)

@@ -29,6 +29,18 @@ from simkit.studies.summary.tables import MOST_ROWS, every_scenario, folded
 _KEPT = "replications.parquet"
 _MOST_LISTED = 20  # missing scenarios in the terminal, and runs in the page
 _MOST_IN_NOTEBOOK = 200  # rows, which the notebook's file then holds; a judgement
+_DESIGNS = {
+    "benchmarks": "Each benchmark of a suite is drawn in that way, around a mean of its own.",
+    "crossed_values": (
+        "Each value of the crossed factor draws a theta too. One below the mean scales down every prompt's "
+        "chance of success in proportion, and one above it scales down the chance of failure."
+    ),
+    "units": (
+        "In their own units, scores take the place of successes: theta is the chance of each point of a "
+        "rubric or of a penalty, or the factor by which a lognormal or gamma amount is multiplied."
+    ),
+}
+"""What the page says where the results have one of these settings."""
 
 
 def check_folder(store: FolderStore, run: Run | None = None) -> None:
@@ -159,7 +171,11 @@ def _simulators(findings: Findings) -> list[Block]:
         return []
     if names == ["resample"]:
         return [Heading("How the benchmarks were drawn"), Text(SIMULATORS["resample"].__doc__ or "")]
-    keys = [[field.name, field.metadata["meaning"]] for field in dataclasses.fields(SIMULATORS[names[0]])]
+    keys = [
+        [field.name, field.metadata["meaning"]]
+        for field in dataclasses.fields(SIMULATORS[names[0]])
+        if "optional" not in field.metadata or f"simulator.{field.name}" in findings.results
+    ]
     return [
         Heading("How the benchmarks were drawn"),
         Text(
@@ -171,6 +187,7 @@ def _simulators(findings: Findings) -> list[Block]:
             "population, each prompt draws its own from a Beta around its cluster's, and each generation "
             "succeeds with its prompt's theta."
         ),
+        *(Text(text) for name, text in _DESIGNS.items() if f"simulator.{name}" in findings.results),
         Table(
             ["simulator", "population"], [[name, SIMULATORS[name].__doc__ or ""] for name in names], (0, 1)
         ),

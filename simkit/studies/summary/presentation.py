@@ -46,7 +46,19 @@ class Presentation:
 
     def truth(self, section: Section) -> str:
         """Say what the section's results are judged against."""
-        return f"The truth is {self.estimand} on {MEANINGS[section.target]}; {MEANINGS[section.average]}."
+        sentences = [
+            f"The truth is {self.estimand} on {MEANINGS[section.target]}; {MEANINGS[section.average]}."
+        ]
+        if section.has_setting("benchmarks", "benchmark"):
+            sentences.append("That is within each benchmark of a suite, and the benchmarks count the same.")
+        if section.has_setting("crossed_values", "crossed"):
+            values = "are drawn again too" if section.target == "new_clusters" else "stay the same"
+            sentences.append(f"The crossed values {values}.")
+        if section.has_setting("gold_by", "gold"):
+            sentences.append("The true scores are those that gold labels would give, not the judge's.")
+        if section.has_setting("units", "range"):
+            sentences.append("Widths and errors are in the scores' own units.")
+        return " ".join(sentences)
 
     def findings(self, section: Section) -> list[Block]:
         """Give the section's main tables, and what to read from them."""

@@ -13,6 +13,7 @@ from simkit.engine.columns import value_text
 from simkit.engine.measures import Measure
 from simkit.engine.results import Findings
 from simkit.engine.study import Study
+from simkit.simulators.registry import SIMULATORS
 from simkit.studies.display.selection import Selection, worth_stating
 
 METHODS = "methods"
@@ -50,6 +51,12 @@ class Section:
     def has(self, measure: str) -> bool:
         """Say whether any row has a value for the measure."""
         return measure in self.rows and bool(self.rows[measure].notna().any())
+
+    def has_setting(self, *names: str) -> bool:
+        """Say whether any row has a value for one of these settings of a built-in simulator."""
+        built_in = self.rows[self.rows["simulator"].isin(list(SIMULATORS))]
+        columns = (f"simulator.{name}" for name in names)
+        return any(column in built_in and built_in[column].notna().any() for column in columns)
 
     @cached_property
     def measures(self) -> list[Measure]:

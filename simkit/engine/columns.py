@@ -107,12 +107,15 @@ def in_order(records: Iterable[Record], study: type[Study]) -> list[Record]:
 def scenario_names(scenarios: Sequence[Mapping[str, Any]]) -> list[str]:
     """Name each scenario by overrides: its simulator, and the settings in which these scenarios differ."""
     varying = _varying([("", scenario["settings"]) for scenario in scenarios]).get("", [])
+    keys: dict[str, dict[str, Any]] = defaultdict(dict)  # A scenario leaves out its unset optional settings.
+    for scenario in scenarios:
+        keys[scenario["name"]] |= {key: None for key in scenario["settings"] if key in varying}
     return [
         " ".join(
-            [f"simulator={scenario['name']}"]
-            + [f"simulator.{k}={cell(v, 'null')}" for k, v in scenario["settings"].items() if k in varying]
+            [f"simulator={each['name']}"]
+            + [f"simulator.{key}={cell(each['settings'].get(key), 'null')}" for key in keys[each["name"]]]
         )
-        for scenario in scenarios
+        for each in scenarios
     ]
 
 

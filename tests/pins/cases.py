@@ -309,13 +309,39 @@ DESIGNS = [
     {"prompts": 4, "duplicates": 0.4, "dimensions": 3},
     *OBSERVED,
 ]
+GOLD = [
+    {"gold_labels": 7, "false_positive": 0.2, "false_negative": 0.1, "judge_icc": 0.3},
+    {"gold_share": 0.4, "gold_by": "clusters"},
+]
+SMALL = {"prompts": 3, "generations": 2, "false_positive": 0.2, "false_negative": 0.1}
+UNITS = [
+    SMALL | {"units": "rubric"},
+    SMALL | {"units": "lognormal"},
+    SMALL | {"units": "gamma", "magnitude": 5, "score_cv": 0.5, "runaway": 0.1},
+    SMALL | {"units": "penalty", "gold_share": 0.3},
+]
+SUITES_AND_CROSSED = [
+    {"clusters": 4, "prompts": 3} | each
+    for each in (
+        {"benchmarks": 3},
+        {"benchmarks": 2, "benchmark_spread": 1, "benchmark_ratio": 2, "size_spread": 0.5, **GOLD[1]},
+        {"crossed_values": 3},
+        {"crossed_values": 5, "crossed_shape": "two_point", "crossed_icc": 0.5, "missing_cells": 0.3},
+        {"crossed_values": 2, "crossed_shape": "logit_normal", "benchmarks": 2, **GOLD[0]},
+        {"crossed_values": 2, "crossed_interaction": 0.4, "benchmarks": 2, "crossed_shared": False},
+    )
+]
 OF_ONE_MODEL = [
     *DESIGNS,
+    *GOLD,
+    *UNITS,
+    {"prompts": 3, "parts": 3, "generations": 2, "keep_variances": True},
     {"prompts": 4, "prompt_icc": 0.3, "generations": 3, "duplicates": 0.4},
     {"prompts": 4, "prompt_icc": 1},
     {"prompts": 4, "parts": 5, "generations": 2},
 ]
 OF_A_POPULATION = [
+    *SUITES_AND_CROSSED,
     *OF_ONE_MODEL,
     {"sizes": [1, 3, 20]},
     {"icc": 0},
@@ -333,12 +359,22 @@ SIMULATED = {
     "fixed": [*OF_ONE_MODEL, {"thetas": [0, 0.6, 1], "sizes": [1, 3, 20]}],
     "leaderboard": [
         *DESIGNS,
+        *SUITES_AND_CROSSED,
+        UNITS[0] | GOLD[0] | {"judge_favour": 0.3},
+        {
+            "prompts": 2,
+            "benchmarks": 2,
+            "benchmark_by_model": 2,
+            "crossed_values": 2,
+            "crossed_by_model": 0.7,
+        },
         {"models": 2, "mean": 0.95, "gap": 0.03, "sizes": [1, 3, 20]},
         {"scores": [0.2, 0.7, 0.7], "cluster_sd": 2, "prompt_sd": 0, "interaction_sd": 1},
         {"clusters": 5, "redundant": 2, "overweight": 2.5},
     ],
     "irt": [
         *DESIGNS,
+        SUITES_AND_CROSSED[4] | {"units": "rubric"},
         {"models": 1, "mean": 0.3, "size_spread": 0.5},
         {"scores": [0.2, 0.7, 0.7], "skills": 0, "discrimination_sd": 0.8, "interaction_sd": 1},
         {"skills": 2, "skill_sd": 1.5, "skill_icc": 0.9, "cluster_sd": 0.1, "prompt_sd": 2},
@@ -349,6 +385,7 @@ SIMULATED = {
         {"clusters": 9, "model": "first"},
         {"prompts": 3},
         {"prompts": 3, "model": "second"},
+        *GOLD,
         *({"model": "first"} | each for each in OBSERVED),
     ],
     "recorded": [{"model": "second"}, *({"model": "first"} | each for each in OBSERVED)],
@@ -371,6 +408,9 @@ def _drawn(name, variants=None, **given):
         data, case = draw.outcomes, _case(settings) or "defaults"
         arrays = {"successes": data.successes, "trials": data.trials, "labels": data.clusters}
         arrays |= {"thetas": draw.truth.thetas, "clusters": draw.truth.clusters}
+        arrays |= {"crossed": data.crossed, "benchmarks": data.benchmarks, "prompts": data.prompts}
+        for key in ("gold", "variances"):
+            arrays[key] = None if (known := getattr(data, key)) is None else np.nan_to_num(known, nan=-1)
         if draw.embeddings is not None:
             arrays["embeddings"] = 10 + draw.embeddings.astype(float)  # they have single precision
         yield _case(case, "draws"), {key: _checksum(each) for key, each in arrays.items() if each is not None}
@@ -396,6 +436,20 @@ def _drawn_from_a_file(name, results=None, variants=None):
         file = Path(folder, "results.csv")
         pd.concat(tables).to_csv(file, index_label="prompt_id")
         yield from _drawn(name, variants, file=str(file))
+
+
+def _resampled(name):
+    """Yield the cases of a plain file, and then of a crossed suite of grades with gold labels."""
+    yield from _drawn_from_a_file(name)
+    cell = np.arange(60)
+    labels = {"prompt_id": cell // 3, "template": cell % 3, "cluster": np.minimum(cell // 9, 5)}
+    table = pd.DataFrame(labels).assign(suite=np.digitize(cell, [18, 45]), score=1 + cell * 7 % 10)
+    reading = {"benchmark": "suite", "crossed": "template", "gold": "human", "range": [1, 10]}
+    variants = [{"gold_share": 0.5}, {"clusters": 4, "crossed_values": 2}, {"prompts": 2}]
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "results.csv")
+        table.assign(human=1 + cell * 3 % 10)[cell % 7 > 0].to_csv(file, index=False)
+        yield from _drawn(name, [reading | each for each in variants], file=str(file))
 
 
 def _drawn_and_fitted(name):
@@ -448,6 +502,8 @@ def _subjects():
     for simulator in SIMULATORS.values():
         if simulator.name == "irt":
             yield Subject("simulators", simulator, _drawn_and_fitted, NUMERICAL)
+        elif simulator.name == "resample":
+            yield Subject("simulators", simulator, _resampled)
         else:
             yield Subject(
                 "simulators", simulator, _drawn_from_a_file if hasattr(simulator, "file") else _drawn

@@ -16,7 +16,7 @@ from simkit.core.units import UNIT_BOUNDS
 from simkit.simulators.base import optional_setting, packed
 from simkit.simulators.cells import Cells, for_all_models
 from simkit.simulators.observed import copy_from_originals
-from simkit.simulators.scales import Grades, Scale
+from simkit.simulators.scales import Grades, ScoreScale
 from simkit.simulators.shapes import beta_around
 from simkit.simulators.synthetic import Synthetic
 
@@ -50,7 +50,7 @@ class OneModel(Synthetic):
         return not (self.benchmarks or self.crossed_values or self.units or self.keep_variances)
 
     @property
-    def _scale(self) -> Scale | None:
+    def _scale(self) -> ScoreScale | None:
         return Grades(UNIT_BOUNDS, self.parts) if self.parts > 1 and not self._is_plain else super()._scale
 
     def _draw_clusters(self, shape: tuple[int, int], rng: np.random.Generator) -> tuple[Floats, Array]:

@@ -16,7 +16,7 @@ from simkit.core.units import Bounds, check_bounds
 from simkit.simulators.base import optional_setting
 from simkit.simulators.from_file import FromFile, on_shared_prompts
 from simkit.simulators.sizes import PooledSizes
-from simkit.simulators.source import RealBenchmark, Source
+from simkit.simulators.real_population import RealBenchmark, RealPopulation
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Resample(FromFile):
         return data if len(positions) > 1 else data[0]
 
     @cached_property
-    def _source(self) -> Source:
+    def _population(self) -> RealPopulation:
         """The population that is drawn from. With gold labels, it is the prompts that have one."""
         data = self._results
         if data.gold is not None:
@@ -75,12 +75,12 @@ class Resample(FromFile):
                 raise InputError(
                     "too few prompts have a gold label for every model: each benchmark needs some"
                 )
-        return Source(data)
+        return RealPopulation(data)
 
     @property
     def _population_notes(self) -> tuple[str, ...]:
         """Say that the prompts without a gold label were left out, if there are any."""
-        kept, every = self._source.data.shape[-1], self._results.shape[-1]
+        kept, every = self._population.data.shape[-1], self._results.shape[-1]
         if kept == every:
             return ()
         return (
@@ -120,7 +120,7 @@ class Resample(FromFile):
 
     def _most_prompts(self, chance: float) -> int:
         total = 0
-        for each in self._source.benchmarks:
+        for each in self._population.benchmarks:
             clusters = self.clusters or len(each.sizes)
             if each.is_unclustered:
                 prompts = self.clusters or len(each.cells)
@@ -137,13 +137,13 @@ class Resample(FromFile):
         A cluster is taken whole, or with `prompts` prompts resampled from it. In the second case every
         cluster weighs the same, so that both averages of a complete table estimate the file's macro average.
         """
-        source = self._source
-        levels = source.draw_levels(replications, self.clusters, self.crossed_values, rng)
-        outcomes = source.gather(*levels, list(map(self._prompt_counts, source.benchmarks)), rng)
-        truth = Truth(source.true_scores.mean)
+        population = self._population
+        levels = population.draw_levels(replications, self.clusters, self.crossed_values, rng)
+        outcomes = population.gather(*levels, list(map(self._prompt_counts, population.benchmarks)), rng)
+        truth = Truth(population.true_scores.mean)
         if self.prompts:
-            of_all = partial(source.even_score, *source.every_level(1))
-            truth = Truth(lambda average: of_all(average)[0], partial(source.even_score, *levels))
+            of_all = partial(population.even_score, *population.every_level(1))
+            truth = Truth(lambda average: of_all(average)[0], partial(population.even_score, *levels))
         return self._as_observed(outcomes, truth, None, rng)
 
 
@@ -174,11 +174,11 @@ class OwnPrompts(ResampledClusters):
     times: int = 1
 
     def _most_prompts(self, chance: float) -> int:
-        return self.times * sum(each.cells.size for each in self._source.benchmarks)
+        return self.times * sum(each.cells.size for each in self._population.benchmarks)
 
     def __call__(self, replications: int, rng: np.random.Generator) -> Draw:
         """Resample each real cluster's prompts with replacement, keeping the clusters themselves."""
-        source = self._source
-        counts = [self.times * each.sizes for each in source.benchmarks]
-        outcomes = source.gather(*source.every_level(replications), counts, rng)
-        return self._as_observed(outcomes, Truth(new_prompts=source.true_scores.mean), None, rng)
+        population = self._population
+        counts = [self.times * each.sizes for each in population.benchmarks]
+        outcomes = population.gather(*population.every_level(replications), counts, rng)
+        return self._as_observed(outcomes, Truth(new_prompts=population.true_scores.mean), None, rng)

@@ -11,7 +11,7 @@ from simkit.core.outcomes import Outcomes
 from simkit.core.units import Bounds
 
 
-class Scale(Protocol):
+class ScoreScale(Protocol):
     """How a theta becomes the score of a generation, and how a judge can get that score wrong."""
 
     @property

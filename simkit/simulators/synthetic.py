@@ -16,7 +16,7 @@ from simkit.core.truth import Draw, Truth
 from simkit.core.units import UNIT_BOUNDS, Bounds
 from simkit.simulators.base import Simulator, optional_setting
 from simkit.simulators.cells import Cells, crossed, suite
-from simkit.simulators.scales import Amounts, Grades, Scale, scored
+from simkit.simulators.scales import Amounts, Grades, ScoreScale, scored
 from simkit.simulators.shapes import SHAPES
 
 # The settings of each optional part, with their defaults. These are judgements.
@@ -153,7 +153,7 @@ class Synthetic(Simulator):
         return self._scale.bounds if self._scale else UNIT_BOUNDS
 
     @property
-    def _scale(self) -> Scale | None:
+    def _scale(self) -> ScoreScale | None:
         """How a generation is scored, or None if it passes or fails."""
         if self.top_grade:
             return Grades((1.0, float(self.top_grade)), self.top_grade - 1)

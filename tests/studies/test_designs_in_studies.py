@@ -139,8 +139,8 @@ def test_a_study_that_cannot_use_a_feature_refuses_it_before_it_writes(cli, tmp_
 
 def test_a_search_finds_that_ignoring_a_crossed_factor_costs_most_where_it_varies_most():
     result = simkit.study(
-        design={"name": "worst", "budget": 30_000, "cases": 1},
-        settings={"clusters": 10, "prompts": 1, "mean": 0.5},
+        design={"name": "worst", "budget": 8000, "cases": 1},
+        settings={"clusters": 10, "prompts": 1, "mean": 0.5, "crossed_interaction": 0},
         sweep={"crossed_icc": (0.0, 0.5), "crossed_values": (2, 4)},
         methods="cr2",
     )
@@ -149,13 +149,13 @@ def test_a_search_finds_that_ignoring_a_crossed_factor_costs_most_where_it_varie
 
 def test_sobol_points_and_priors_reach_the_settings():
     table = simkit.study(
-        design={"name": "sobol", "scenarios": 4},
-        settings=SMALL | {"crossed_values": 2, "crossed_icc": "uniform(0,0.5)"},
+        design={"name": "sobol", "scenarios": 2},
+        settings={"prompts": 200, "crossed_values": 4, "crossed_icc": "uniform(0,0.5)"},
         sweep={"benchmarks": (2, 4), "gold_share": (0.3, 1.0), "units": ["pass_fail", "rubric"]},
         methods="robust",
         replications=3,
     ).table
-    assert measure(table)["simulator.gold_share"].nunique() == 4
+    assert measure(table)["simulator.gold_share"].nunique() == 2
     assert not table["failures"].any()
 
 

@@ -62,7 +62,7 @@ Drawn = dict[int, Array]
 """For each pool, the places in it that were drawn, of shape (replications, drawn)."""
 
 
-class Source:
+class RealPopulation:
     """Results of shape (..., prompts), whose labels all models share, arranged for resampling."""
 
     def __init__(self, data: Outcomes) -> None:

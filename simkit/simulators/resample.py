@@ -15,8 +15,8 @@ from simkit.core.truth import Draw, Truth
 from simkit.core.units import Bounds, check_bounds
 from simkit.simulators.base import optional_setting
 from simkit.simulators.from_file import FromFile, on_shared_prompts
-from simkit.simulators.sizes import PooledSizes
 from simkit.simulators.real_population import RealBenchmark, RealPopulation
+from simkit.simulators.sizes import PooledSizes
 
 
 @dataclass(frozen=True)

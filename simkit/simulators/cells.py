@@ -19,14 +19,18 @@ class Cells:
     """
 
     thetas: Floats
-    fresh_thetas: Callable[[], Floats]
-    """Gives the mean theta of a fresh prompt in each one's place: in its cluster, under its crossed value."""
+    mean_thetas: Callable[[], Floats]
+    """Gives the mean theta of a fresh prompt in each cluster, or with any `labels`, in each cell's place."""
     present: Array
     clusters: Layout
     originals: Array | None = None
     """The prompt that each one copies, if any are duplicates."""
     labels: dict[str, Layout] = field(default_factory=dict)
     """Those of the fields crossed, prompts and benchmarks of `Outcomes` that the design has."""
+
+    def fresh_thetas(self) -> Floats:
+        """Return the mean theta of a fresh prompt in each cell's cluster, under the cell's crossed value."""
+        return self.mean_thetas() if self.labels else self.clusters.spread(self.mean_thetas())
 
 
 def for_all_models(layout: Layout, present: Array) -> tuple[Array, Layout]:
@@ -91,7 +95,7 @@ def suite(benchmarks: Sequence[Cells], share_values: bool) -> Cells:
     return replace(
         benchmarks[0],
         thetas=side_by_side([each.thetas for each in benchmarks]),
-        fresh_thetas=lambda: side_by_side([each.fresh_thetas() for each in benchmarks]),
+        mean_thetas=lambda: side_by_side([each.fresh_thetas() for each in benchmarks]),
         present=side_by_side([each.present for each in benchmarks]) if present.ndim else present,
         clusters=_joined([each.clusters for each in benchmarks]),
         originals=None,

@@ -231,9 +231,7 @@ class ItemResponse(ManyModels, FromFile):
         if originals is not None:
             traits = np.take_along_axis(traits, originals[:, None], axis=-1)
         thetas = special.ndtr(layout.spread(probits) + of_prompt @ traits)
-        return Cells(
-            thetas, lambda: layout.spread(special.ndtr(probits / np.sqrt(within))), present, layout, originals
-        )
+        return Cells(thetas, lambda: special.ndtr(probits / np.sqrt(within)), present, layout, originals)
 
 
 def _fullest_models(board: Leaderboard) -> list[int]:

@@ -136,9 +136,7 @@ class ManyModels(Synthetic):
         difficulty = self.prompt_sd * rng.standard_normal((replications, layout.codes.shape[-1]))
         difficulty = copy_from_originals(difficulty, originals)
         thetas = special.expit(layout.spread(logits) + difficulty[:, None])
-        return Cells(
-            thetas, lambda: layout.spread(_mean_theta(logits, self.prompt_sd)), present, layout, originals
-        )
+        return Cells(thetas, lambda: _mean_theta(logits, self.prompt_sd), present, layout, originals)
 
     def _draw_layout(self, replications: int, rng: np.random.Generator) -> tuple[Array, Layout]:
         """Draw the cluster sizes, enlarge the first, and return the mask of real prompts and the layout."""

@@ -75,10 +75,8 @@ class OneModel(Synthetic):
 
     def _draw_prompts(self, replications: int, rng: np.random.Generator) -> Cells:
         thetas, own, layout, present, originals = self._draw_thetas(replications, rng)
-        fresh = layout.spread(thetas)[:, None]
-        return Cells(
-            fresh if own is None else own[:, None], lambda: fresh, *for_all_models(layout, present), originals
-        )
+        own = layout.spread(thetas) if own is None else own
+        return Cells(own[:, None], lambda: thetas[:, None], *for_all_models(layout, present), originals)
 
     def __call__(self, replications: int, rng: np.random.Generator) -> Draw:
         """Draw a batch of benchmarks, with outcomes of shape (replications, prompts) padded on the right.

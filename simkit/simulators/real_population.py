@@ -40,6 +40,15 @@ class RealBenchmark:
         cells = values[..., self.cells.T] * (self.cells.T >= 0)
         return cells.astype(float) if self.is_unclustered else self.clusters.total(cells)
 
+    def cells_at(self, rows: Array, values: Array, present: Array) -> Array:
+        """Look up the cells of (replications, prompts) rows under (replications, values), row by row."""
+        width = self.cells.shape[1]
+        places = rows[..., None] * width + values[:, None] if width * values.shape[1] > 1 else rows[..., None]
+        table = self.cells.take(places)
+        if not present.all():
+            table[~present] = -1
+        return table.reshape(len(rows), -1)
+
     def draw_prompts(
         self, clusters: Array, counts: Array | None, rng: np.random.Generator
     ) -> tuple[Array, Array, Layout]:
@@ -50,9 +59,8 @@ class RealBenchmark:
         sizes, starts = self.sizes[clusters], (np.cumsum(self.sizes) - self.sizes)[clusters]
         if counts is not None:
             layout = packed(counts)[0]
-            available = layout.spread(sizes)
-            rows = layout.spread(starts) + rng.integers(np.maximum(available, 1))
-            return rows * (available > 0), available > 0, layout
+            starts, available = starts * (sizes > 0), layout.spread(np.maximum(sizes, 1))
+            return layout.spread(starts) + rng.integers(available), layout.spread(sizes > 0), layout
         layout, present = packed(sizes if np.ptp(self.sizes) else sizes[0])
         shifts = layout.spread(starts - (np.cumsum(sizes, axis=1) - sizes))
         return (shifts + np.arange(shifts.shape[1])) * present, np.broadcast_to(present, shifts.shape), layout
@@ -162,10 +170,10 @@ class RealPopulation:
         for number, (each, count) in enumerate(zip(self.benchmarks, counts, strict=True)):
             rows, present, layout = each.draw_prompts(clusters[each.cluster_pool], count, rng)
             drawn = values[each.value_pool]
-            table = np.where(present[..., None], each.cells[rows[..., None], drawn[:, None]], -1)
-            cells.append(table.reshape(len(rows), -1))
-            prompt, value = np.divmod(np.arange(table[0].size), drawn.shape[1])
-            labels["clusters"].append(first_cluster[each.cluster_pool] + layout.codes[..., prompt])
+            cells.append(each.cells_at(rows, drawn, present))
+            prompt, value = np.divmod(np.arange(cells[-1].shape[1]), drawn.shape[1])
+            codes = np.repeat(layout.codes, drawn.shape[1], axis=-1) if drawn.shape[1] > 1 else layout.codes
+            labels["clusters"].append(codes + first_cluster[each.cluster_pool] if number else codes)
             labels["crossed"].append(first_value[each.value_pool] + value)
             labels["prompts"].append(prompts + prompt)
             labels["benchmarks"].append(np.full(len(prompt), number))

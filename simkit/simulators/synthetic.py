@@ -218,7 +218,8 @@ class Synthetic(Simulator):
             return score(dot(outcomes.weights(average), thetas))
 
         def new_prompts(average: Average) -> Floats:
-            return score(dot(outcomes.weights(average), self._without_lone_model(cells.fresh_thetas())))
+            weights = outcomes.weights(average) if cells.labels else outcomes.weighted(average).shares
+            return score(dot(weights, self._without_lone_model(cells.mean_thetas())))
 
         def new_clusters(average: Average) -> Floats:
             mean = self._true_thetas(average)

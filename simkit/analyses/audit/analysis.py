@@ -154,7 +154,13 @@ def audit(
     ]
     tasks = [Task(entry, simulated, average, confidence_level) for entry in entries]
     models, notes = _auditable_models(board, simulated)
-    auditor = Auditor(methods, tasks, replications, seed, part_of(progress, 1 / len(models)))
+    fit_shapes = can_be_fitted(board.outcomes, simulated)
+    if fit_shapes and (uneven := [model for model, data in models.items() if np.ptp(data.trials)]):
+        notes.append(
+            f"Prompts have unequal generations for {listed(uneven, 3)}. Each simulated prompt has their "
+            "harmonic mean, which flatters beta_pooled."
+        )
+    auditor = Auditor(methods, tasks, replications, seed, part_of(progress, 1 / len(models)), fit_shapes)
     with threadpool_limits(1):
         tables = stacked_by_model({model: auditor.tables(data) for model, data in models.items()})
     for name in ("audit", "scenarios"):
@@ -165,7 +171,7 @@ def audit(
             f"({listed(unlike['model'] + ': ' + unlike['unlike'], 3)}). Trust worst_coverage over coverage "
             "there."
         )
-    if not can_be_fitted(board.outcomes, simulated):
+    if not fit_shapes:
         notes += _assumptions(board, tables["scenarios"], tables["fits"])
     notes = [*board.notes, *method_notes, *notes]
     return Audit(**tables, notes=tuple(notes), labelled=labelled, features=features, units=board.units)
@@ -232,8 +238,9 @@ def _assumptions(board: Leaderboard, scenarios: pd.DataFrame, fits: pd.DataFrame
 
 
 def _auditable_models(board: Leaderboard, target: Target) -> tuple[dict[str, Outcomes], list[str]]:
-    """Select the models that have enough results, best first, with notes on any left out or simplified."""
-    order = best_first(board.units.sign * corrected(board.outcomes).mean())
+    """Select the models that have enough results, best first, with notes on any left out."""
+    with np.errstate(invalid="ignore"):  # a model that lacks a benchmark has no score
+        order = best_first(board.units.sign * corrected(board.outcomes).mean())
     every = {board.models[index]: board.outcomes[index].without_absent() for index in order}
     faults = {
         model: fault for model, data in every.items() if (fault := _fault_of_design(data, board, target))
@@ -257,11 +264,4 @@ def _auditable_models(board: Leaderboard, target: Target) -> tuple[dict[str, Out
     ]
     if left_out := [model for model in every if model not in models]:
         notes.append(f"Left out, with results in fewer than {fewest} {unit}: {listed(left_out, 3)}.")
-    if uneven := [
-        model for model, data in models.items() if np.ptp(data.trials) and can_be_fitted(data, target)
-    ]:
-        notes.append(
-            f"Prompts have unequal generations for {listed(uneven, 3)}. Each simulated prompt has their "
-            "harmonic mean, which flatters beta_pooled."
-        )
     return models, notes

@@ -27,7 +27,7 @@ from simkit.engine.keys import plain
 from simkit.engine.tasks import Task
 from simkit.estimators.base import BuiltIn, Method, capabilities, served
 from simkit.estimators.registry import interval
-from simkit.estimators.usable import Scale
+from simkit.estimators.usable import StandardScale
 from simkit.simulators.base import MOST_PROMPTS, Simulator
 from simkit.simulators.fitting import FittedSimulators, fit
 from simkit.simulators.resample import OwnPrompts
@@ -50,9 +50,13 @@ def least_coverage(level: float) -> float:
 def can_be_fitted(data: Outcomes, target: Target) -> bool:
     """Say whether the fitted simulators can describe these results, once any finite range is rescaled.
 
-    They do not keep a real variance between generations, which is what these_prompts rests on.
+    They do not keep the variance between graded generations. For these_prompts the default rests on that, so
+    they do not serve if most prompts of every model show it.
     """
-    return not data.features and (data.bounds == UNIT_BOUNDS or target != "these_prompts")
+    if data.features or target != "these_prompts" or data.variances is None:
+        return not data.features
+    shown = np.isfinite(data.variances) & (data.trials > 1)
+    return bool((2 * shown.sum(axis=-1) <= (data.trials > 0).sum(axis=-1)).any())
 
 
 def checked_scenario(scenarios: Collection[str]) -> str:
@@ -69,15 +73,17 @@ class Auditor:
     replications: int
     seed: int
     progress: Progress
+    fit_shapes: bool
+    """Whether the fitted simulators serve, as `can_be_fitted` says."""
 
     def tables(self, data: Outcomes) -> dict[str, pd.DataFrame]:
         """Audit one model's results, and return its rows of each table of an `Audit`."""
         draws = min(_MAX_POSTERIOR_DRAWS, self.replications // _MIN_REPLICATIONS_PER_DRAW)
         target, rng, fitted, bounds = self.tasks[0].target, generator(self.seed), None, None
         shapes: Mapping[str, Sequence[Simulator]]
-        if can_be_fitted(data, target):
+        if self.fit_shapes:
             bounds = None if data.bounds == UNIT_BOUNDS else data.bounds
-            fitted = fit(Scale.of([data]).standardised(data) if bounds else data, target, draws, rng)
+            fitted = fit(StandardScale.of([data]).standardised(data) if bounds else data, target, draws, rng)
             shapes = {"best_fit": [fitted.best], **fitted.draws}
         else:
             shapes = design_populations(data, target, draws, rng)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -27,6 +27,14 @@ _FEW_LEVELS = 10  # a note warns that fewer crossed values than this hardly show
 _FEW_LABELS = 50  # and that fewer labels in a benchmark hardly show the judge's errors; a judgement
 
 
+class _Solved(NamedTuple):
+    """One kind of design, with the reason if it does not meet the goal."""
+
+    planner: SuitePlanner
+    found: Checked
+    reason: str | None
+
+
 @dataclass(frozen=True)
 class SuitePlan:
     """A pilot, and what a user asked of it."""
@@ -46,34 +54,10 @@ class SuitePlan:
 
     def tables(self, progress: Progress) -> dict[str, pd.DataFrame]:
         """Search for each kind of design, and return the tables `designs`, `curve` and `purchases`."""
-        planners = self._planners()
-        solved: dict[str, tuple[SuitePlanner, Checked, str | None]] = {}
-        has_gold = "gold" in self.pilot.features
-        step = 1 / (len(planners) + 1 + has_gold)
-
-        def solve(kind: str, planner: SuitePlanner) -> None:
-            solved[kind] = planner, *planner.solve(self.goal)
-            progress(step)
-
-        for kind, planner in planners.items():
-            solve(kind, planner)
-        # The other kinds are variations on the first design that meets the goal, or on the given one.
-        if first := next((each for each in solved.values() if not each[2] or "given" in solved), None):
-            planner, design = first[0], first[1].design
-            if has_gold:
-                alone = replace(planner, ranges=[(count, count) for count in design])
-                alone = alone if planner.fixed else alone.freed("gold_labels", self._fewest("gold_labels"))
-                solve("gold_alone", replace(alone, formulas=replace(planner.formulas, uses_judge=False)))
-            larger = [(count, most) for count, (_, most) in zip(design, planner.ranges, strict=True)]
-            formulas = replace(planner.formulas, pilot=self.cautious)
-            solve("cautious", replace(planner, formulas=formulas, ranges=larger))
-            solved["cautious"] = replace(planner, formulas=formulas), *solved["cautious"][1:]  # for its curve
-        else:
-            progress(step * (1 + has_gold))
-        rows = [{"kind": kind} | own.row(self.goal, *found) for kind, (own, *found) in solved.items()]  # type: ignore[arg-type]
-        aim = self.goal
+        solved, aim = self._solve_each_kind(progress), self.goal
+        rows = [{"kind": kind} | own.row(aim, found, reason) for kind, (own, found, reason) in solved.items()]
         if aim.kind == "least":
-            aim = replace(aim, kind="delta", size=solved["given"][1].size)
+            aim = replace(aim, kind="delta", size=solved["given"].found.size)
             self._check_room(aim.size, "this design detects only a difference of", "enlarge the design")
         curve = [
             {"kind": kind} | point
@@ -86,6 +70,34 @@ class SuitePlan:
             "curve": self._tidied(pd.DataFrame(curve, columns=columns).drop_duplicates()),
             "purchases": pd.DataFrame(self._purchases(), columns=["doubled", "added_cost", "narrowing"]),
         }
+
+    def _solve_each_kind(self, progress: Progress) -> dict[str, _Solved]:
+        """Find each kind of design, and then the variations on the first that is given or meets the goal."""
+        planners, has_gold = self._planners(), "gold" in self.pilot.features
+        step = 1 / (len(planners) + has_gold + 1)
+
+        def solve(planner: SuitePlanner) -> _Solved:
+            found, reason = planner.solve(self.goal)
+            progress(step)
+            return _Solved(planner, found, reason)
+
+        solved = {kind: solve(planner) for kind, planner in planners.items()}
+        first = next((each for each in solved.values() if not each.reason or "given" in solved), None)
+        if first is None:
+            progress(step * (has_gold + 1))
+            return {
+                kind: each._replace(reason=each.planner.with_remedy(self.goal, each.found, each.reason))
+                for kind, each in solved.items()
+            }
+        planner, design = first.planner, first.found.design
+        if has_gold:
+            alone = replace(planner, ranges=[(count, count) for count in design])
+            alone = alone if planner.fixed else alone.freed("gold_labels", self._fewest("gold_labels"))
+            solved["gold_alone"] = solve(replace(alone, formulas=replace(planner.formulas, uses_judge=False)))
+        # The cautious design adds to the first. Its curve is free to go below that.
+        cautious = replace(planner, formulas=replace(planner.formulas, pilot=self.cautious))
+        larger = [(count, most) for count, (_, most) in zip(design, planner.ranges, strict=True)]
+        return solved | {"cautious": solve(replace(cautious, ranges=larger))._replace(planner=cautious)}
 
     def check(self) -> None:
         """Refuse a goal, a target or a count that the pilot cannot serve."""

@@ -22,6 +22,7 @@ from simkit.planning.suite_formulas import Counts, Prices, SuiteFormulas
 
 MAX_COUNTS = Counts(*MAX_DESIGN, crossed_values=1_000_000, gold_labels=10**9)
 """The limits of the search. They are judgements, meant to lie beyond any real benchmark."""
+_UNREACHABLE = "unreachable"
 # These are judgements too.
 _MAX_CHECKS = 8  # the designs that are simulated for one goal
 _AIM = 0.99  # the share of the goal that each new design aims at, so that most pass
@@ -90,7 +91,7 @@ class SuitePlanner:
             return best, None
         found = checks.get(largest) or self._check(goal, largest)
         if found.size > goal.size:
-            return found, self._why_unreachable(goal, found)
+            return found, self._why_unreachable(found.design)
         return min(checks.values(), key=lambda each: each.size), "it still falls short"
 
     def row(self, goal: Goal, found: Checked, reason: str | None) -> Row:
@@ -103,7 +104,7 @@ class SuitePlanner:
         figures["wanted_width" if goal.kind == "width" else "delta"] = size
         figures["by_formula"] = self._measure(replace(goal, size=size), found.design)
         row = self._counts_and_cost(found.design) | figures
-        if reason and reason.startswith("unreachable"):
+        if reason and reason.startswith(_UNREACHABLE):
             row |= dict.fromkeys(self._unlimited) | {"cost": math.nan}
             if {"clusters", "prompts"} & {*self._unlimited}:
                 row["total_prompts"] = None
@@ -172,38 +173,48 @@ class SuitePlanner:
         value = goal.power if goal.kind == "least" else self._measure(goal, design, scale)
         return Checked(design, by_formula, scale * by_formula, value, math.nan, 0)
 
-    def _why_unreachable(self, goal: Goal, found: Checked) -> str:
-        """Name the limit that brings most of the best design's variance, and the count that it would take."""
-        parts = self.formulas.variance_parts(*found.design.arrays())
-        pilot, unlimited = self.formulas.pilot, self._unlimited
-        limits = {
+    def _binding_count(self, design: Counts) -> tuple[str, str]:
+        """Name the limited count that brings most of a design's variance, and one of what it counts."""
+        parts = self.formulas.variance_parts(*design.arrays())
+        counts = {
             "clusters": ("clusters", "cluster"),
             "crossed": ("crossed_values", "crossed value"),
             "labels": ("gold_labels", "gold label"),
-            "prompts": ("prompts", "prompt") if pilot.clustered else ("clusters", "prompt"),
+            "prompts": ("prompts" if self.formulas.pilot.clustered else "clusters", "prompt"),
         }
         if self.formulas.target == "these_prompts":
-            limits["prompts"] = "generations", "generation"
-        part = max(parts, key=lambda each: float(parts[each]) * (limits[each][0] not in unlimited))
-        name, noun = limits[part]
-        count = getattr(found.design, name)
-        where = " in a cluster" if name == "prompts" else ""
-        if len(pilot.benchmarks) > 1 and name not in ("prompts", "gold_labels", "generations"):
-            where = " in a benchmark"
-        reason = f"unreachable with {counted(count, noun)}{where}"
+            counts["prompts"] = "generations", "generation"
+        elif self.formulas.target == "new_clusters":
+            counts["prompts"] = counts["clusters"] if self.formulas.pilot.clustered else counts["prompts"]
+        return counts[
+            max(parts, key=lambda each: float(parts[each]) * (counts[each][0] not in self._unlimited))
+        ]
+
+    def _why_unreachable(self, design: Counts) -> str:
+        """Name the limit that holds the best design back, and what cannot make up for it."""
+        (name, noun), unlimited = self._binding_count(design), self._unlimited
+        reason = f"{_UNREACHABLE} with {counted(getattr(design, name), noun)}"
+        if name == "prompts":
+            reason += " in a cluster"
+        elif name in ("clusters", "crossed_values") and len(self.formulas.pilot.benchmarks) > 1:
+            reason += " in a benchmark"
         plenty = ["prompts"] if {"clusters", "prompts"} & {*unlimited} and name not in unlimited else []
         if "gold_labels" in unlimited:
             plenty.append("gold labels")
-        if plenty:
-            reason += f", however many {' and '.join(plenty)}"
-        # With every other count at its largest, the cheapest design has the least of this one.
-        others = replace(self, ranges=[(most, most) for _, most in self.ranges]).freed(name, count)
-        aim = goal.size * found.by_formula / found.size
-        if enough := cheapest_by_zooming(
-            partial(self.size, goal), aim, others.ranges, lambda *counts: counts[0]
-        ):
-            reason += f": it takes about {counted(max(getattr(Counts(*enough), name), count + 1), noun)}"
-        return reason
+        return f"{reason}, however many {' and '.join(plenty)}" if plenty else reason
+
+    def with_remedy(self, goal: Goal, found: Checked, reason: str | None) -> str | None:
+        """Add to the reason for an unreachable goal how large the count that binds would have to be.
+
+        That is by the formula, scaled to agree with `found`, and with every other count at its largest.
+        """
+        name, noun = self._binding_count(found.design)
+        count, aim = getattr(found.design, name), goal.size * found.by_formula / found.size
+        ranges = replace(self, ranges=[(most, most) for _, most in self.ranges]).freed(name, count).ranges
+        enough = cheapest_by_zooming(partial(self.size, goal), aim, ranges, lambda *counts: counts[0])
+        if not (enough and reason and reason.startswith(_UNREACHABLE)):
+            return reason
+        return f"{reason}: it takes about {counted(max(getattr(Counts(*enough), name), count + 1), noun)}"
 
 
 def _volume(design: Counts) -> int:

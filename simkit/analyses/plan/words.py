@@ -104,7 +104,7 @@ def _verdict(plan: Plan) -> str:
         sentences.append(_describe_row(plan, met.iloc[0]))
     if "gold_alone" in designs.index and len(met):
         sentences.append(_describe_gold_alone(plan, designs[designs["kind"] == "gold_alone"].iloc[0]))
-    if "pilot_crossed" in designs.index and pd.isna(designs["cost"]["pilot_crossed"]):
+    if "pilot_crossed" in designs.index and "crossed value" in str(designs["reason"]["pilot_crossed"]):
         sentences.append(
             "No number of prompts reaches the goal with only as many crossed values as the pilot has."
         )

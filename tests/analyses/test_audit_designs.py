@@ -112,6 +112,14 @@ def test_unbounded_scores_leave_out_the_methods_that_need_bounds():
         simkit.audit(board_of(costs), "wilson")
 
 
+def test_graded_generations_are_simulated_with_their_own_variance():
+    rng = np.random.default_rng(15)
+    grades = rng.uniform(0.3, 0.7, (200, 1)) + rng.normal(0, 0.05, (200, 4))
+    data = simkit.Outcomes(grades.sum(axis=1), 4, variances=grades.var(axis=1, ddof=1))
+    row = simkit.audit(board_of(data), "robust", target="these_prompts", replications=200).audit.iloc[0]
+    assert row["width"] == pytest.approx(row["high"] - row["low"], rel=0.1)
+
+
 def test_what_has_no_truth_is_refused():
     data = crossed_passes(13)
     with pytest.raises(simkit.InputError, match="these_prompts needs several generations"):

@@ -9,7 +9,7 @@ import pytest
 
 import simkit
 from simkit.analyses.plan import suite_planner, suite_simulation
-from simkit.planning.search import cheapest_by_zooming
+from simkit.planning import search
 from simkit.planning.suite_formulas import Counts, SuiteFormulas
 from simkit.planning.suite_pilot import PilotSuite, values_of
 from simkit.simulators.pilot_cells import PilotCells
@@ -22,7 +22,9 @@ ANY = (-np.inf, np.inf)
 def shorter_checks(monkeypatch):
     monkeypatch.setattr(suite_simulation, "_REPLICATIONS", {"power": (1000, 1000), "width": (100, 100)})
     monkeypatch.setattr(suite_simulation, "_MOST_CELLS", {"power": 2000, "width": 3000})
-    monkeypatch.setattr(suite_planner, "curve_goals", lambda goal, level: [goal])
+    monkeypatch.setattr(suite_planner, "curve_goals", lambda goal, level: [])
+    monkeypatch.setattr(suite_planner, "_MAX_CHECKS", 4)
+    monkeypatch.setattr(search, "_ZOOMS", 3)
 
 
 def normal_scores(rng, clusters, prompts, values, sds, batch=()):
@@ -62,10 +64,10 @@ def test_zooming_finds_the_cheapest_of_all_designs():
         return 4 * a + 9 * b + a * c + a * b * d
 
     every = np.array(list(itertools.product(range(1, 31), repeat=4)), dtype=float).T
-    found = cheapest_by_zooming(size, 0.15, [(1, 30)] * 4, cost)
+    found = search.cheapest_by_zooming(size, 0.15, [(1, 30)] * 4, cost)
     assert size(*found) <= 0.15
     assert cost(*found) <= 1.01 * cost(*every)[size(*every) <= 0.15].min()
-    assert cheapest_by_zooming(size, 0.01, [(1, 30)] * 4, cost) is None
+    assert search.cheapest_by_zooming(size, 0.01, [(1, 30)] * 4, cost) is None
 
 
 def test_a_crossed_pilot_gives_the_variances_that_it_was_drawn_with():
@@ -177,6 +179,15 @@ def test_the_room_for_a_difference_lies_on_the_better_side(bounds):
     assert simkit.plan(board_of(rare), delta=0.15).designs["cost"][0] > 0
     with pytest.raises(simkit.InputError, match=r"score at most 0\.\d+, so one 0\.15 lower would pass 0"):
         simkit.plan(board_of(rare, lower_is_better=True), delta=0.15)
+
+
+def test_a_design_has_no_more_labels_than_prompts():
+    data = judged(np.random.default_rng(12), 10, 10, 100, 0.1)
+    pair = data.replace(successes=[data.scores, data.scores[::-1]], gold=[data.gold, data.gold[::-1]])
+    designs = simkit.plan(board_of(pair), clusters=8).designs
+    assert list(designs["kind"]) == ["given", "gold_alone", "cautious"] and set(designs["gold_labels"]) == {
+        80
+    }
 
 
 def refusals():

@@ -97,7 +97,8 @@ class SuitePlan:
         # The cautious design adds to the first. Its curve is free to go below that.
         cautious = replace(planner, formulas=replace(planner.formulas, pilot=self.cautious))
         larger = [(count, most) for count, (_, most) in zip(design, planner.ranges, strict=True)]
-        return solved | {"cautious": solve(replace(cautious, ranges=larger))._replace(planner=cautious)}
+        found = solve(cautious if cautious.fixed else replace(cautious, ranges=larger))
+        return solved | {"cautious": found._replace(planner=cautious)}
 
     def check(self) -> None:
         """Refuse a goal, a target or a count that the pilot cannot serve."""

@@ -62,8 +62,10 @@ class RealBenchmark:
             starts, available = starts * (sizes > 0), layout.spread(np.maximum(sizes, 1))
             return layout.spread(starts) + rng.integers(available), layout.spread(sizes > 0), layout
         layout, present = packed(sizes if np.ptp(self.sizes) else sizes[0])
-        shifts = layout.spread(starts - (np.cumsum(sizes, axis=1) - sizes))
-        return (shifts + np.arange(shifts.shape[1])) * present, np.broadcast_to(present, shifts.shape), layout
+        rows = layout.spread(starts - (np.cumsum(sizes, axis=1) - sizes))
+        rows += np.arange(rows.shape[1])
+        rows *= present
+        return rows, np.broadcast_to(present, rows.shape), layout
 
 
 Drawn = dict[int, Array]

@@ -104,6 +104,21 @@ def test_equal_models_have_false_positives_and_no_power_in_any_units():
     assert measures & {"false_positive_rate", "power"} == {"false_positive_rate"}
 
 
+def test_a_ranking_of_a_crossed_suite_is_scored_on_the_suites_average():
+    settings = SMALL | {"benchmarks": 3, "benchmark_ratio": 6, "benchmark_spread": 5, "crossed_values": 2}
+    table = simkit.run_study(
+        "ranking",
+        settings=settings | {"models": 3, "generations": 200},
+        study_settings={"dependence": "none", "draws": 2},
+        methods="paired",
+        target="these_prompts",
+        replications=10,
+    )
+    shifts = measure(table, "max_score_shift").set_index("scheme")["value"]
+    assert shifts["micro"] < 0.01  # Pooled prompts would be about 0.2 higher.
+    assert not table["failures"].any()
+
+
 def test_lower_is_better_moves_the_top_of_a_ranking_to_the_other_end():
     table = simkit.run_study(
         "ranking",

@@ -325,7 +325,9 @@ def _setting_scale(
     """Lay out the axis of a setting, or with `looks` that of the series."""
     if name == "series" and looks:
         return scales.SettingScale.of(list(looks), [look["label"] for look in looks.values()], "", True)
-    values, label = selection.values(name), selection.label(name, _AXIS_NAMES.get(name))
+    is_theta = name == "simulator.mean" and "simulator.units" in selection.findings.results
+    usual = "mean theta" if is_theta else _AXIS_NAMES.get(name)
+    values, label = selection.values(name), selection.label(name, usual)
     texts = [selection.value_label(name, value) for value in values]
     if name == LEVEL and not is_even:
         return scales.SettingScale(values, np.array(values), None, label, is_share=True)

@@ -74,6 +74,8 @@ class RankingPresentation(IntervalPresentation):
 def _schemes(section: Section) -> list[Block]:
     """Tabulate how far each scheme's ranks are from the observed and the true ones, and warn of many ties."""
     blocks: list[Block] = []
+    if section.has_setting("benchmarks", "benchmark"):
+        blocks.append(Text("In a suite, leave_one_out leaves out a benchmark. The others act within each."))
     if moves := section.measures_named("leader_changes", "mean_rank_move", "max_rank_move"):
         text = (
             f"How far each scheme moves the observed ranking, which is that of the {section.average} average:"

@@ -1,3 +1,13 @@
 """A module and a page template for each report. A module has `PARTS`, and `figure(table)`."""
 
-NAMES = ("clt", "intervals", "audits", "generations", "clustering", "leaderboards", "worst", "speed")
+NAMES = (
+    "clt",
+    "intervals",
+    "real_designs",
+    "audits",
+    "generations",
+    "clustering",
+    "leaderboards",
+    "worst",
+    "speed",
+)

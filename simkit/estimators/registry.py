@@ -26,7 +26,8 @@ from simkit.estimators.classical.prediction_powered import Ppi
 from simkit.estimators.classical.regression import Gee, MixedLm
 from simkit.estimators.classical.two_way import TwoWay
 from simkit.estimators.classical.wild_bootstrap import WildBootstrap
-from simkit.estimators.differences import DIFFERENCES, Difference
+from simkit.estimators.differences import DIFFERENCES
+from simkit.estimators.paired_tests import Difference
 from simkit.estimators.robust import Robust, RobustWide
 from simkit.estimators.user_methods import run_outside_a_study
 

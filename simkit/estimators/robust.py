@@ -34,17 +34,13 @@ class Robust(Estimator):
     def compute(self, data: Outcomes, request: Request) -> Interval:
         parts = [Evidence((part,), request.target, request.average) for part in data.by_benchmark]
         strata = [self._stratum(part, request.level) for part in parts]
-        if len(strata) == 1:
-            result = strata[0].interval
-        else:
-            usual = (
-                strata
-                if request.level == REFERENCE_LEVEL
-                else [self._stratum(part, REFERENCE_LEVEL) for part in parts]
-            )
-            result = SuiteAverage.of(data, usual, request.target, request.average).interval(
-                strata, request.level
-            )
+        result = strata[0].interval
+        if len(parts) > 1:
+            at_reference = strata
+            if request.level != REFERENCE_LEVEL:
+                at_reference = [self._stratum(part, REFERENCE_LEVEL) for part in parts]
+            suite = SuiteAverage.of(data, at_reference, request.target, request.average)
+            result = suite.interval(strata, request.level)
         return within_bounds(result, data.bounds) if data.features else result
 
     def _stratum(self, evidence: Evidence, level: float) -> Stratum:

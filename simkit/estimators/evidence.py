@@ -1,5 +1,6 @@
 """What one benchmark's data say about a mean, whatever its design: the input of the default methods."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
@@ -10,9 +11,11 @@ from simkit.core.interval import Interval
 from simkit.core.outcomes import Outcomes
 from simkit.core.targets import Average, Target
 from simkit.estimators import spread
+from simkit.estimators.components import overall_variance
 from simkit.estimators.dispersion import dispersion, shortfall_of_clusters
 from simkit.estimators.judge import (
     FEWEST_LABELS,
+    GOLD_ALL_EQUAL,
     LABELS_IN_ONE_GROUP,
     TOO_FEW_LABELS,
     Correction,
@@ -23,6 +26,10 @@ from simkit.estimators.spread import SamplingSpread
 TOO_FEW_CROSSED = (
     "needs at least 2 values of the crossed factor: to speak of this one, use the target new_prompts"
 )
+ONE_LEVEL_DOMINATES = (
+    "one cluster or crossed value has most of the weight, so it may be too narrow: run the others more"
+)
+_NO_VARIANCE = 1e-14  # on the standard scale, a variance below this is rounding error
 
 
 @dataclass(frozen=True)
@@ -32,11 +39,24 @@ class Evidence:
     models: tuple[Outcomes, ...]
     target: Target
     average: Average
+    corrections: Sequence[Correction] = ()
+    """Each model's correction by its gold labels, or none if there are no labels."""
 
-    @cached_property
-    def corrections(self) -> list[Correction]:
-        """Each model's correction by its gold labels, or none if there are no labels."""
-        return [Correction.of(each, self.average) for each in self.models if each.gold is not None]
+    @classmethod
+    def of_suite(
+        cls, benchmarks: Sequence[Sequence[Outcomes]], target: Target, average: Average
+    ) -> list["Evidence"]:
+        """Gather the evidence of each benchmark, from each one's outcomes for one model or two."""
+        judged = [own for own in zip(*benchmarks, strict=True) if own[0].gold is not None]
+        by_model = [Correction.of_suite(own, average) for own in judged]
+        return [
+            cls(tuple(models), target, average, [each[at] for each in by_model])
+            for at, models in enumerate(benchmarks)
+        ]
+
+    def of_model(self, at: int) -> "Evidence":
+        """Return the evidence about one of two models' own score."""
+        return replace(self, models=self.models[at : at + 1], corrections=self.corrections[at : at + 1])
 
     @cached_property
     def values(self) -> Outcomes:
@@ -129,18 +149,36 @@ class Evidence:
 
     @property
     def _labelled_units(self) -> Array:
-        """Count the independent units that have gold labels."""
-        return np.where(self.draws_clusters, self.clusters, self.observations)
+        """Count the independent units that have gold labels: clusters, or prompts with all their cells."""
+        prompts, counts = self.values.prompt_layout, [self.observations]
+        if prompts is not None and not self.draws_clusters.all():
+            counts += [np.count_nonzero(prompts.total(each.labelled), axis=-1) for each in self.corrections]
+        return np.where(self.draws_clusters, self.clusters, reduce(np.minimum, counts))
+
+    @property
+    def _has_a_dominant_level(self) -> Array:
+        """Where a factor has more than two levels, but one of them has over half of the weight."""
+        layouts = (each for each in (self.values.layout, self.values.crossed_layout) if each)
+        factors = (spread.levels(self.values, each, self.average)[0] for each in layouts)
+        found = ((each.max(axis=-1) > 0.5) & (np.count_nonzero(each, axis=-1) > 2) for each in factors)
+        return np.asarray(reduce(np.logical_or, found))
 
     def withheld_where_too_little(self, result: Interval) -> Interval:
-        """Remove the interval where there are too few crossed values or gold labels, and say which."""
+        """Remove the interval where there are too few crossed values or gold labels, and say which.
+
+        Warn where one level of either factor has so much of the weight that the others say little about it.
+        """
         if self.draws_crossed:
+            result = result.warned(self._has_a_dominant_level, ONE_LEVEL_DOMINATES)
             result = result.withheld(self.crossed_values < 2, TOO_FEW_CROSSED)
         if not self.corrections:
             return result
         alone = self.draws_clusters & (self.clusters < 2)
         if self.draws_crossed:
             alone = alone | (self.crossed_values < 2)
+        if "unbounded" in self.models[0].features:
+            alike = (overall_variance(each.gold.summary) < _NO_VARIANCE for each in self.corrections)
+            result = result.withheld(reduce(np.logical_or, alike), GOLD_ALL_EQUAL)
         labels = reduce(np.minimum, (each.count for each in self.corrections))
         result = result.withheld(alone, LABELS_IN_ONE_GROUP).withheld(labels < FEWEST_LABELS, TOO_FEW_LABELS)
         return replace(result, estimate=np.where(labels >= FEWEST_LABELS, result.estimate, np.nan))

@@ -5,6 +5,7 @@ labelled ones (Angelopoulos, Duchi and Zrnic 2023). It is written here as the me
 prompt, so that any variance for a mean applies to it: by cluster, by two factors, or of a difference.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +24,7 @@ LABELS_IN_ONE_GROUP = (
 _PRIOR_UNITS = (
     1.0  # λ is fitted as if the judge had also been right on this many labelled prompts or clusters
 )
+GOLD_ALL_EQUAL = "the gold labels of these unbounded scores are all equal: label more, or give a finite range"
 _ROUNDING = 1e-12  # a variance below this share of the mean square is rounding error
 
 
@@ -45,51 +47,81 @@ class Correction:
 
     @classmethod
     def of(cls, data: Outcomes, average: Average) -> "Correction":
-        """Give prompt i the value λ·f + r + [labelled]·(y - λ·f - r)/π.
+        """Correct one benchmark by its own labels alone."""
+        return cls.of_suite([data], average)[0]
 
-        f is the judge's score, y the gold label, and r the mean of y - λ·f over the labelled prompts. λ is
-        the slope of y on f among them, kept within 0 and 1, so a useless judge leaves the gold labels' mean.
-        It is pulled towards 1 where they say little, as when all the labelled prompts score the same.
+    @classmethod
+    def of_suite(cls, benchmarks: Sequence[Outcomes], average: Average) -> list["Correction"]:
+        """Correct each benchmark by its own labels, with one λ for all.
+
+        λ is the slope of gold on the judge's score among the labelled prompts, kept within 0 and 1, so a
+        useless judge leaves the gold labels' mean. It is pulled towards 1 where they say little, as when all
+        score the same. A λ fitted to a few labels biases the estimate, and with one for each benchmark those
+        biases would not average out.
         """
-        assert data.gold is not None
-        labelled, scores, summary = ~np.isnan(data.gold), data.weighted(average), data.summary
-        at = np.flatnonzero(labelled)
-        rows, columns = np.divmod(at, data.shape[-1])
-        y, f = np.take(data.gold, at), np.take(summary.scores, at).astype(float)
-        codes = data.layout.codes
-        cells = rows * data.layout.count + (codes[columns] if codes.ndim == 1 else np.take(codes, at))
-
-        def by_cluster(values: Floats | None) -> Floats:
-            sums = np.bincount(cells, values, summary.totals.size)
-            return sums.astype(float, copy=False).reshape(summary.totals.shape)
-
-        gold = ClusterSummary.from_sums(by_cluster(None), by_cluster(y), by_cluster(y * y))
-        in_labelled = scores.weights * gold.sizes
-        share = in_labelled.sum(axis=-1)
-        gold_mean, judge_mean, products, squares = (
-            ratio(dot(scores.weights, each), share)
-            for each in (gold.totals, by_cluster(f), by_cluster(y * f), by_cluster(f * f))
+        samples = [_Labelled(each, average) for each in benchmarks]
+        prior = _PRIOR_UNITS * np.mean(
+            [np.nan_to_num(overall_variance(each.summary)) for each in benchmarks], axis=0
         )
-        whole = _by_whole_clusters(summary.sizes, gold.sizes)
-        prior = ratio(_PRIOR_UNITS * overall_variance(summary), np.where(whole, gold.clusters, gold.prompts))
-        variance = squares - judge_mean**2 + prior
-        varies = variance > _ROUNDING * squares
-        slope = np.clip(ratio(products - gold_mean * judge_mean + prior, variance * varies), 0, 1)
-
-        values = np.multiply(summary.scores, slope[..., None], order="C")
-        values += (gold_mean - slope * judge_mean)[..., None]
-        scale = ratio(_leverage_factor(scores.shares, ratio(in_labelled, share[..., None])), share)
-        fitted = np.take(values, at)
-        values.ravel()[at] = fitted + (y - fitted) * np.take(scale, rows)
-        if not (present := summary.present).all():
-            values *= present
-        labels = ratio(share**2, dot(in_labelled, scores.weights))
-        return cls(single_values(data, values), labelled, Weighted(gold, average), share, labels, whole)
+        products, squares, size = np.sum([each.scatter for each in samples], axis=0)
+        varies = squares + prior > _ROUNDING * size
+        slope = np.clip(ratio(products + prior, (squares + prior) * varies), 0, 1)
+        return [each.correction(slope) for each in samples]
 
     @property
     def count(self) -> Floats:
         """The number of gold labels."""
         return self.gold.summary.prompts
+
+
+class _Labelled:
+    """The sums over one benchmark's labelled prompts, which have gold labels y and the judge's scores f."""
+
+    def __init__(self, data: Outcomes, average: Average) -> None:
+        assert data.gold is not None
+        self.data, self.scores, self.mask = data, data.weighted(average), ~np.isnan(data.gold)
+        self.at, codes = np.flatnonzero(self.mask), data.layout.codes
+        self.rows = self.at // data.shape[-1]
+        own = codes[self.at - self.rows * data.shape[-1]] if codes.ndim == 1 else codes.ravel()[self.at]
+        self._cells = self.rows * data.layout.count + own
+        self.y, self.f = data.gold.ravel()[self.at], data.summary.scores.ravel()[self.at].astype(float)
+        self.gold = ClusterSummary.from_sums(*map(self._by_cluster, (None, self.y, self.y**2)))
+        self.shares = self.scores.weights * self.gold.sizes
+        self.share = self.shares.sum(axis=-1)
+        self.gold_mean, self.judge_mean = self._mean(self.gold.totals), self._mean(self._by_cluster(self.f))
+        self.whole = _by_whole_clusters(data.summary.sizes, self.gold.sizes)
+
+    def _by_cluster(self, values: Floats | None) -> Floats:
+        """Sum the labelled prompts' values in each cluster, or count those prompts."""
+        totals = self.data.summary.totals
+        return np.bincount(self._cells, values, totals.size).astype(float, copy=False).reshape(totals.shape)
+
+    def _mean(self, totals: Floats) -> Floats:
+        """Turn sums by cluster into the weighted mean over the labelled prompts."""
+        return ratio(dot(self.scores.weights, totals), self.share)
+
+    @property
+    def scatter(self) -> Floats:
+        """cov(y, f), var(f) and mean(f²), each times the number of labelled prompts or whole clusters."""
+        products, squares = (self._mean(self._by_cluster(self.f * each)) for each in (self.y, self.f))
+        moments = products - self.gold_mean * self.judge_mean, squares - self.judge_mean**2, squares
+        return np.asarray(np.where(self.whole, self.gold.clusters, self.gold.prompts) * np.array(moments))
+
+    def correction(self, slope: Floats) -> Correction:
+        """Give each prompt the value λ·f + r + [labelled]·(y - λ·f - r)/π, r being the mean of y - λ·f."""
+        summary, share = self.data.summary, self.share
+        values = np.multiply(summary.scores, slope[..., None], order="C")
+        values += (self.gold_mean - slope * self.judge_mean)[..., None]
+        scale = ratio(_leverage_factor(self.scores.shares, ratio(self.shares, share[..., None])), share)
+        fitted = values.ravel()[self.at]
+        values.ravel()[self.at] = fitted + (self.y - fitted) * scale.ravel()[self.rows]
+        if not summary.present.all():
+            values *= summary.present
+        gold, labels = (
+            Weighted(self.gold, self.scores.average),
+            ratio(share**2, dot(self.shares, self.scores.weights)),
+        )
+        return Correction(single_values(self.data, values), self.mask, gold, share, labels, self.whole)
 
 
 def _by_whole_clusters(sizes: Floats, labels: Floats) -> Array:
@@ -127,9 +159,9 @@ def corrected(data: Outcomes, average: Average = "micro") -> Outcomes:
     if data.gold is None:
         return data
     values, present = np.zeros(data.shape), np.zeros(data.shape, dtype=bool)
-    for part, columns in zip(data.by_benchmark, data.benchmark_columns, strict=True):
-        with np.errstate(divide="ignore", invalid="ignore"):  # as in a benchmark without results
-            correction = Correction.of(part, average)
+    with np.errstate(divide="ignore", invalid="ignore"):  # as in a benchmark without results
+        corrections = Correction.of_suite(data.by_benchmark, average)
+    for part, correction, columns in zip(data.by_benchmark, corrections, data.benchmark_columns, strict=True):
         values[..., columns] += correction.values.successes
         present[..., columns] |= (part.trials > 0) & (correction.count >= FEWEST_LABELS)[..., None]
     return single_values(data, values * present, present)

@@ -32,14 +32,14 @@ class Robust(Estimator):
     version = 4
 
     def compute(self, data: Outcomes, request: Request) -> Interval:
-        parts = [Evidence((part,), request.target, request.average) for part in data.by_benchmark]
+        parts = Evidence.of_suite([[each] for each in data.by_benchmark], request.target, request.average)
         strata = [self._stratum(part, request.level) for part in parts]
         result = strata[0].interval
         if len(parts) > 1:
             at_reference = strata
             if request.level != REFERENCE_LEVEL:
                 at_reference = [self._stratum(part, REFERENCE_LEVEL) for part in parts]
-            suite = SuiteAverage.of(data, at_reference, request.target, request.average)
+            suite = SuiteAverage.of(data, at_reference)
             result = suite.interval(strata, request.level)
         return within_bounds(result, data.bounds) if data.features else result
 
@@ -56,9 +56,7 @@ class Robust(Estimator):
             return self._for_clustered_scores(evidence, level)
         spread = evidence.spread
         result = Interval(evidence.mean, *ends, np.sqrt(spread.variance), spread.df)
-        return Stratum(
-            evidence.withheld_where_too_little(result), spread.variance, spread.df, evidence.values
-        )
+        return Stratum(evidence.withheld_where_too_little(result), spread.variance, spread.df, evidence)
 
     def _for_clustered_scores(self, evidence: Evidence, level: float) -> Stratum:
         """Compute the interval for trusted scores from 0 to 1, where no crossed factor is drawn."""
@@ -67,7 +65,7 @@ class Robust(Estimator):
         if evidence.target == "new_clusters":
             statistics = ScoreStatistics.of(evidence)
             ends = self._for_new_clusters(statistics, scores.shares, level)
-            return Stratum(Interval(scores.mean, *ends), statistics.variance, clusters - 1, data)
+            return Stratum(Interval(scores.mean, *ends), statistics.variance, clusters - 1, evidence)
         variance_of = _stratified_variance if evidence.target == "new_prompts" else generation_variance
         variance, binomial_n = variance_of(data, scores)
         low, high = _wilson_limits(evidence, variance, binomial_n, limits.z_quantile(level), level)
@@ -78,7 +76,7 @@ class Robust(Estimator):
             low, high = np.where(unclustered, ends, (low, high))
             se, df = np.where(unclustered, np.nan, se), np.where(unclustered, clusters - 1, df)
             variance = np.where(unclustered, statistics.variance, variance)
-        return Stratum(Interval(scores.mean, low, high, se), variance, df, data)
+        return Stratum(Interval(scores.mean, low, high, se), variance, df, evidence)
 
     def _for_any_values(self, evidence: Evidence, level: float) -> Limits:
         """Return the limits for corrected scores, or for fresh prompts under the same crossed values.

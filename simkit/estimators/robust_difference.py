@@ -36,32 +36,34 @@ class RobustDifference(Difference):
         requests = [
             replace(request, pair=part, gaps=Weighted(part.summary, average), level=level) for part in parts
         ]
-        strata = [self._stratum(each) for each in requests]
+        evidence = Evidence.of_suite([part.models for part in parts], request.target, average)
+        strata = list(map(self._stratum, requests, evidence))
         if len(strata) == 1:
             return within_bounds(strata[0].interval, request.pair.bounds)
-        suite = SuiteAverage.of(request.pair.models[0], strata, request.target, average)
+        suite = SuiteAverage.of(request.pair.models[0], strata)
         return within_bounds(suite.test(request.level), request.pair.bounds)
 
-    def _stratum(self, request: PairedRequest) -> Stratum:
+    def _stratum(self, request: PairedRequest, evidence: Evidence) -> Stratum:
         """Compute the interval and the test on one benchmark, whatever its design."""
         features, target = request.pair.features, request.target
-        evidence = Evidence(tuple(request.pair.models), target, request.gaps.average)
         if not features or (features == {"crossed"} and target == "these_prompts"):
             result = self._for_clustered_scores(request)
             se, df = np.nan_to_num(result.se), np.where(np.isnan(result.df), np.inf, result.df)
             if (exact := np.isnan(result.se)).any():  # McNemar's test has no SE
                 se = np.where(exact, np.sqrt(clt_variance(request.gaps)), se)
-            return Stratum(result, se**2, df, evidence.values)
+            return Stratum(result, se**2, df, evidence)
         spread = evidence.spread
         if "unbounded" in features:
             test = SkewedT.for_unbounded(evidence)
+            if evidence.models[0].bounds[0] == 0:
+                test = test.allowing_for(
+                    *(SkewedT.for_unbounded(evidence.of_model(at), True) for at in (0, 1))
+                )
         else:
             test = SkewedT.of(evidence.mean, floored_spread(evidence))
         ends = test.limits(request.level)
         result = Interval(evidence.mean, *ends, np.sqrt(spread.variance), spread.df, p_value=test.p_value)
-        return Stratum(
-            evidence.withheld_where_too_little(result), spread.variance, spread.df, evidence.values
-        )
+        return Stratum(evidence.withheld_where_too_little(result), spread.variance, spread.df, evidence)
 
     def _for_clustered_scores(self, request: PairedRequest) -> Interval:
         """Test a difference of trusted scores from 0 to 1, where no crossed factor is drawn."""

@@ -1,6 +1,6 @@
 """Student's interval and test, stretched on the side that the data are skewed to."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -9,7 +9,7 @@ from simkit.core.arrays import Floats, dot, ratio
 from simkit.estimators import limits
 from simkit.estimators.classical.independent import clt_variance
 from simkit.estimators.evidence import Evidence
-from simkit.estimators.limits import Limits
+from simkit.estimators.limits import REFERENCE_LEVEL, Limits
 from simkit.estimators.spread import SamplingSpread
 
 # These were chosen on simulated scores and on half of the models of two real files; see docs/methods.md.
@@ -58,14 +58,44 @@ class SkewedT:
         slopes = np.maximum(observed.slope_below, below), np.maximum(observed.slope_above, above)
         return cls(observed.mean, variance, spread.df, *slopes)
 
+    def allowing_for(self, first: "SkewedT", second: "SkewedT") -> "SkewedT":
+        """Widen the test of a difference to allow for the tails that the two scores' own tests allow for.
+
+        Each side reaches at least as far as Zou and Donner's (2008) limit, at REFERENCE_LEVEL: the root of
+        u² + l² - 2·r·u·l, for one score's distance u to its upper limit, the other's l to its lower one, and
+        their correlation r. Distances are counted in each test's own t.
+        """
+        spread = 2 * np.sqrt(first.variance * second.variance)
+        correlation = np.clip(ratio(first.variance + second.variance - self.variance, spread), -1, 1)
+        (down, up), (other_down, other_up) = (
+            np.divide(each._reaches(REFERENCE_LEVEL), limits.t_quantile(REFERENCE_LEVEL, each.df))
+            for each in (first, second)
+        )
+        quantile = limits.t_quantile(REFERENCE_LEVEL, self.df)
+
+        def slope(own: Floats, one: Floats, other: Floats) -> Floats:
+            squared = np.maximum(one**2 + other**2 - 2 * correlation * one * other, 0)
+            return np.maximum(own, ratio(squared - self.variance, quantile * np.sqrt(squared)))
+
+        return replace(
+            self,
+            slope_below=slope(self.slope_below, down, other_up),
+            slope_above=slope(self.slope_above, up, other_down),
+        )
+
     def limits(self, level: float) -> Limits:
-        """Solve (μ - m)² = t²·(V + b·|μ - m|) on each side."""
+        """Return the means at which the test starts to reject."""
+        below, above = self._reaches(level)
+        return self.mean - below, self.mean + above
+
+    def _reaches(self, level: float) -> Limits:
+        """Solve (μ - m)² = t²·(V + b·|μ - m|) for the distance on each side."""
         squared = limits.t_quantile(level, self.df) ** 2
         below, above = (
             (pull := squared * slope / 2) + np.sqrt(squared * self.variance + pull**2)
             for slope in (self.slope_below, self.slope_above)
         )
-        return self.mean - below, self.mean + above
+        return below, above
 
     @property
     def p_value(self) -> Floats:

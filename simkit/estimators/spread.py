@@ -9,7 +9,7 @@ from simkit.core.arrays import Array, Floats, dot, ratio
 from simkit.core.layout import Layout
 from simkit.core.outcomes import Outcomes
 from simkit.core.targets import Average
-from simkit.estimators.classical.clustered import cr2_df, cr2_variance
+from simkit.estimators.classical.clustered import cr2_df, cr2_variance, df_of_shares
 from simkit.estimators.classical.independent import clt_variance
 
 
@@ -65,7 +65,7 @@ def over_both_factors(data: Outcomes, average: Average) -> SamplingSpread:
 
     On a complete table these are the two-way ANOVA's mean squares over the number of cells. V is kept at
     least V_rows and V_columns. The degrees of freedom are Satterthwaite's, kept between the smaller factor's
-    and the sum of both factors'.
+    and the sum of both factors', which are cr2's.
     """
     assert data.crossed_layout is not None
     factors = [levels(data, layout, average) for layout in (data.layout, data.crossed_layout)]
@@ -75,7 +75,7 @@ def over_both_factors(data: Outcomes, average: Average) -> SamplingSpread:
     both = _cell_squares(data, average) - h_columns * q_rows - h_rows * q_columns
     both = np.clip(ratio(both, (1 - h_rows) * (1 - h_columns)), 0, np.minimum(rows, columns))
     variance = rows + columns - both
-    a, b = (np.count_nonzero(shares, axis=-1) - 1 for shares, _ in factors)
+    a, b = (df_of_shares(shares) for shares, _ in factors)
     df = ratio(variance**2, ratio(rows**2, a) + ratio(columns**2, b) + ratio(both**2, a * b))
     return SamplingSpread.of(variance, np.clip(df, np.minimum(a, b), a + b), *(e for _, e in factors))
 

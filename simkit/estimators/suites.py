@@ -1,6 +1,6 @@
 """The interval for a suite's average, from the intervals of its benchmarks."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -12,10 +12,13 @@ from simkit.core.arrays import Array, Floats, dot, ratio
 from simkit.core.interval import Interval
 from simkit.core.layout import Layout
 from simkit.core.outcomes import Outcomes
-from simkit.core.targets import Average, Target
+from simkit.core.targets import Average
 from simkit.estimators import limits
+from simkit.estimators.evidence import Evidence
 from simkit.estimators.limits import REFERENCE_LEVEL
 from simkit.estimators.spread import levels
+
+_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
@@ -26,8 +29,7 @@ class Stratum:
     variance: Floats
     df: Array
     """The degrees of freedom of the t quantile that the interval is built on."""
-    values: Outcomes
-    """The values whose mean is the estimate: scores, corrected scores or differences."""
+    evidence: Evidence
 
     @cached_property
     def quantile(self) -> Floats:
@@ -53,19 +55,23 @@ class SuiteAverage:
     """The average's variance, over what it would be if the benchmarks shared no cluster or crossed value."""
 
     @classmethod
-    def of(
-        cls, suite: Outcomes, strata: Sequence[Stratum], target: Target, average: Average
-    ) -> "SuiteAverage":
-        """Add the benchmarks' variances and any covariance, with Satterthwaite's degrees of freedom."""
+    def of(cls, suite: Outcomes, strata: Sequence[Stratum]) -> "SuiteAverage":
+        """Add the benchmarks' variances and any covariance, with Satterthwaite's degrees of freedom.
+
+        A factor that the benchmarks share has no more of those than it has levels, for its share of the sum.
+        """
         variance = _stacked(each.variance for each in strata).sum(axis=-1)
-        inflation = 1 + ratio(
-            _covariance(suite, strata, average) if target == "new_clusters" else 0, variance
-        )
+        shared = list(_shared_factors(suite, [each.evidence for each in strata]))
+        inflation = 1 + ratio(sum(each.covariance for each in shared), variance)
         df, recovered = _stacked(each.df for each in strata), np.add(*_recovered_variances(strata))
         joint_df = recovered.sum(axis=-1) ** 2 / (recovered**2 / df).sum(axis=-1) / inflation
+        joint_df = np.fmax(joint_df, df.min(axis=-1))
+        for factor in shared:
+            share = np.minimum(ratio(factor.variance, inflation * variance), 1)
+            joint_df = np.minimum(joint_df, ratio(factor.df, share**2, np.inf))
         mean = _stacked(each.interval.estimate for each in strata).mean(axis=-1)
         se = np.sqrt(inflation * variance) / len(strata)
-        return cls(strata, mean, se, np.fmax(joint_df, df.min(axis=-1)), inflation)
+        return cls(strata, mean, se, joint_df, inflation)
 
     def _sides(self, strata: Sequence[Stratum]) -> list[Floats]:
         """Return the average's SE below and above, as the limits of these benchmarks imply them."""
@@ -111,21 +117,41 @@ def _recovered_variances(strata: Sequence[Stratum]) -> tuple[Floats, Floats]:
     return np.square((means - lows) / quantiles), np.square((highs - means) / quantiles)
 
 
-def _covariance(suite: Outcomes, strata: Sequence[Stratum], average: Average) -> Floats | float:
-    """Sum the covariances between benchmarks that share clusters or crossed values, if that is positive."""
-    total: Floats | float = 0.0
-    for layout in (suite.layout, suite.crossed_layout):
-        if layout is None:
+@dataclass(frozen=True)
+class _SharedFactor:
+    """What clusters or crossed values that occur in several benchmarks do to the sum of their estimates."""
+
+    variance: Floats
+    """The sum's variance, clustered by this factor across all the benchmarks."""
+    covariance: Floats
+    """The part of that which lies between benchmarks, or 0 if it is negative."""
+    df: Array
+
+
+def _shared_factors(suite: Outcomes, parts: Sequence[Evidence]) -> Iterator[_SharedFactor]:
+    """Yield each factor that benchmarks share, counting it only where the target draws it again."""
+    first = parts[0]
+    only_generations = first.target == "these_prompts" and not first.corrections
+    for layout, drawn in (
+        (suite.layout, [each.draws_clusters & (not only_generations) for each in parts]),
+        (suite.crossed_layout, [np.array(each.draws_crossed) for each in parts]),
+    ):
+        if layout is None or not any(each.any() for each in drawn):
             continue
         own = [Layout(layout.codes[..., columns], layout.count) for columns in suite.benchmark_columns]
         if not _may_overlap(own):
             continue
-        residuals = [
-            _residuals(each.values, groups, average) for each, groups in zip(strata, own, strict=True)
-        ]
-        summed = np.sum(residuals, axis=0)
-        total = total + np.maximum(dot(summed, summed) - sum(dot(each, each) for each in residuals), 0)
-    return total
+        shares, residuals = np.stack(
+            [
+                _levels(part.values, groups, first.average) * counts[..., None]
+                for part, groups, counts in zip(parts, own, drawn, strict=True)
+            ],
+            axis=1,
+        )
+        summed, apart = residuals.sum(axis=0), dot(residuals, residuals).sum(axis=0)
+        occurs = np.count_nonzero(shares, axis=0)
+        variance = dot(summed, summed) * (occurs > 1).any(axis=-1)
+        yield _SharedFactor(variance, np.maximum(variance - apart, 0), np.count_nonzero(occurs, axis=-1) - 1)
 
 
 def _may_overlap(layouts: Sequence[Layout]) -> bool:
@@ -137,7 +163,11 @@ def _may_overlap(layouts: Sequence[Layout]) -> bool:
     return bool(np.sum(occurs, axis=0).max() > 1)
 
 
-def _residuals(values: Outcomes, groups: Layout, average: Average) -> Floats:
-    """Return what each group adds to the error of one benchmark's mean, scaled as cr2 scales it."""
+def _levels(values: Outcomes, groups: Layout, average: Average) -> Floats:
+    """Stack each group's share of one benchmark, and what it adds to the error as cr2 scales that.
+
+    A group that is the whole benchmark only names it, and counts for nothing.
+    """
     shares, residuals = levels(values, groups.broadcast_to(values.shape), average)
-    return residuals * np.sqrt(ratio(1, 1 - shares - 1e-12))
+    rest = np.where(1 - shares > _ROUNDING, 1 - shares, 0)
+    return np.stack(np.broadcast_arrays(shares * (rest > 0), ratio(residuals, np.sqrt(rest))))

@@ -119,6 +119,25 @@ def test_new_prompts_keeps_the_cells_of_a_prompt_together():
     assert ses[1] == pytest.approx(ses[0])
 
 
+def test_one_large_cluster_under_a_crossed_factor_gives_few_false_positives_and_a_warning():
+    rng, clusters = (
+        np.random.default_rng(17),
+        np.repeat(np.arange(8), np.array([75, 10, 5, 5, 3, 3, 3, 3]) * 6),
+    )
+    a, b = (
+        Outcomes(
+            0.3 * rng.standard_normal((1000, 8))[:, clusters] + rng.standard_normal((1000, len(clusters)))
+            > 0,
+            clusters=clusters,
+            crossed=np.arange(len(clusters)) % 6,
+        )
+        for _ in "ab"
+    )
+    result = simkit.difference(a, b)
+    assert_covers(result, 0)
+    assert "most of the weight" in result.warning[0]
+
+
 def test_one_crossed_value_gives_no_interval_for_new_ones():
     data = Outcomes([1, 0, 1, 1], crossed="x")
     assert "2 values of the crossed factor" in simkit.interval(data).reason
@@ -149,6 +168,19 @@ def test_copies_of_a_benchmark_with_the_same_clusters_add_no_precision():
     assert numbers(simkit.interval(copies)) == pytest.approx(
         numbers(simkit.interval(Outcomes(scores, 1, clusters)))
     )
+
+
+@pytest.mark.parametrize("target", ["new_clusters", "new_prompts"])
+def test_translations_of_the_same_questions_are_no_more_questions(target):
+    rng, (language, question) = np.random.default_rng(15), np.divmod(np.arange(400), 50)
+    passes = 1.5 * rng.standard_normal((1000, 50))[:, question] + rng.standard_normal((1000, 400)) > 0
+    assert_covers(simkit.interval(Outcomes(passes, 1, question, benchmarks=language), target=target), 0.5)
+
+
+def test_seeds_that_a_suite_shares_give_no_more_degrees_of_freedom_than_there_are_seeds():
+    values, labels = crossed_tables(np.random.default_rng(16), 200, 200, 3, (1, 3, 1))
+    data = Outcomes(values, benchmarks=labels["clusters"] // 20, bounds=(-INF, INF), **labels)
+    assert np.median(simkit.interval(data).df) == pytest.approx(2, abs=0.1)
 
 
 def test_a_lacking_benchmark_gives_no_average_and_a_reason():
@@ -187,6 +219,22 @@ def test_the_corrected_score_covers_and_is_narrower_than_gold_alone(score, most_
     result = simkit.interval(data)
     assert_covers(result, score)
     assert result.width.mean() <= most_width * simkit.interval(gold_alone(data)).width.mean()
+
+
+def test_many_benchmarks_with_few_labels_each_are_corrected_without_bias():
+    rng, prompt = np.random.default_rng(18), np.arange(800)
+    truth = rng.random((500, 800)) < 0.1
+    judge = truth ^ (rng.random(truth.shape) < 0.1)
+    result = simkit.interval(
+        Outcomes(judge, benchmarks=prompt // 40, gold=np.where(prompt % 10, np.nan, truth))
+    )
+    assert result.estimate.mean() == pytest.approx(0.1, abs=4 * result.estimate.std() / np.sqrt(500))
+    assert_covers(result, 0.1)
+
+
+def test_unbounded_labels_that_are_all_equal_give_no_interval():
+    data = Outcomes([0, 0, 0, 2, 0, 1], gold=[0, 0, 0, np.nan, np.nan, np.nan], bounds=(0, INF))
+    assert "all equal" in simkit.interval(data).reason
 
 
 def test_a_useless_judge_costs_next_to_nothing():
@@ -254,6 +302,15 @@ def test_skewed_scores_are_covered_where_the_t_interval_is_not():
     data = Outcomes(np.random.default_rng(11).lognormal(size=(4000, 20)), bounds=(0, INF))
     assert_covers(simkit.interval(data), np.exp(0.5))
     assert np.mean(simkit.interval(data, "cr1").high < np.exp(0.5)) > 0.1
+
+
+def test_a_difference_allows_for_a_long_tail_in_either_model():
+    rng = np.random.default_rng(19)
+    usual = rng.lognormal(0, 0.7, (2000, 200)) * rng.lognormal(0, 0.3, (2, 2000, 200))
+    runaways = 15 * (rng.random((2000, 200)) < 0.005)
+    a, b = (Outcomes(each, bounds=(0, INF)) for each in (usual[0], usual[1] + runaways))
+    assert_covers(simkit.difference(a, b), -15 * 0.005)
+    assert_covers(simkit.difference(b, a), 15 * 0.005)
 
 
 def test_grades_get_about_the_width_of_the_t_interval():

@@ -27,23 +27,28 @@ def cr1_variance(scores: Weighted) -> Floats:
 
 def cr2_variance(scores: Weighted) -> Floats:
     """Estimate the mean's variance as Σe_g²/(1-h_g) (Bell and McCaffrey 2002)."""
-    return dot(scores.squared_gaps, _cr2_weights(scores))
+    return dot(scores.squared_gaps, _cr2_weights(scores.shares))
 
 
 def cr2_df(scores: Weighted) -> Floats:
-    """Compute Satterthwaite's degrees of freedom for `cr2_variance`.
+    """Compute Satterthwaite's degrees of freedom for `cr2_variance`."""
+    return df_of_shares(scores.shares)
+
+
+def df_of_shares(shares: Floats) -> Floats:
+    """Compute cr2's degrees of freedom from the clusters' shares h of the weight. Equal ones give G - 1.
 
     With v = h²/(1-h), 1/df = Σh² + (Σv)² - Σv². The last two terms are summed as 2·Σ_{g<j} v_g·v_j, so that
     nothing cancels.
     """
-    weights = _cr2_weights(scores)
+    weights = _cr2_weights(shares)
     cross = dot(weights[..., 1:], np.cumsum(weights, axis=-1)[..., :-1])
-    return ratio(1, dot(scores.shares, scores.shares) + 2 * cross, np.nan)
+    return ratio(1, dot(shares, shares) + 2 * cross, np.nan)
 
 
-def _cr2_weights(scores: Weighted) -> Floats:
+def _cr2_weights(shares: Floats) -> Floats:
     """Return h²/(1-h), the weight that cr2 gives to each cluster mean's squared deviation."""
-    return ratio(scores.shares**2, 1 - scores.shares, np.nan)
+    return ratio(shares**2, 1 - shares, np.nan)
 
 
 def effective_n(mean: Floats, variance: Floats, most: Floats) -> Floats:

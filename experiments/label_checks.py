@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 import simkit
-from simkit.analyses.estimate.label_checks import check_labels
+from simkit.analyses.label_checks import check_labels
 
 CLUSTERS = np.repeat(np.arange(40), 25)
 LABELS, MODELS = 150, 10

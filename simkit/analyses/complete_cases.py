@@ -5,6 +5,7 @@ from itertools import compress
 
 import numpy as np
 
+from simkit.analyses.designs import column_noun
 from simkit.analyses.phrases import lacking_benchmarks
 from simkit.core.arrays import Array
 from simkit.core.errors import InputError, check_choice, counted, listed
@@ -27,7 +28,7 @@ def completed(board: Leaderboard, incomplete: str | None) -> Leaderboard:
     check_two_scored(board)
     if incomplete != "models":
         check_scored(board.models, board, "give --incomplete models to rank the others")
-    board, noun = _with_every_benchmark(board), _column_noun(board)
+    board, noun = _with_every_benchmark(board), column_noun(board)
     present, total = board.outcomes.present, int(board.outcomes.present.sum())
     shared = board.outcomes.result_counts(axis=0) == len(board.models)
     is_complete = board.outcomes.result_counts(axis=1) == total
@@ -64,11 +65,6 @@ def completed(board: Leaderboard, incomplete: str | None) -> Leaderboard:
         f"To keep the {noun}s, give {alternative}."
     )
     return _subset(board, np.ones(len(is_complete), dtype=bool), shared, note if lost else None)
-
-
-def _column_noun(board: Leaderboard) -> str:
-    """Name what a column of the results is."""
-    return "cell" if board.crossed else "prompt"
 
 
 def _with_every_benchmark(board: Leaderboard) -> Leaderboard:
@@ -110,9 +106,7 @@ def _depleted_cluster_sentence(board: Leaderboard, kept: Array) -> str:
     if not (board.clusters and lost.any()):
         return ""
     worst = lost.argmax()
-    return (
-        f" {board.clusters[worst]} keeps only {left[worst]:,} of its {had[worst]:,} {_column_noun(board)}s."
-    )
+    return f" {board.clusters[worst]} keeps only {left[worst]:,} of its {had[worst]:,} {column_noun(board)}s."
 
 
 def scored(board: Leaderboard) -> Leaderboard:

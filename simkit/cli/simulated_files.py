@@ -18,6 +18,7 @@ from simkit.core.files import write_atomically
 from simkit.core.formatting import number
 from simkit.core.layout import Layout
 from simkit.core.memory import check_memory
+from simkit.core.numbering import prompt_count, prompt_numbers
 from simkit.core.outcomes import Outcomes
 from simkit.core.targets import AVERAGES
 from simkit.core.truth import Draw
@@ -71,7 +72,7 @@ def write_benchmark(path: Path, draw: Draw, origin: Mapping[str, Any]) -> list[B
 
 def _size(data: Outcomes) -> str:
     """Count the prompts and clusters, and any benchmarks and crossed values."""
-    prompts, clusters = len(np.unique(_prompt_numbers(data))), int(data.summary.clusters.max())
+    prompts, clusters = prompt_count(data), int(data.summary.clusters.max())
     text = f"{counted(prompts, 'prompt')} in {counted(clusters, 'cluster')}"
     if data.benchmark_layout:
         text += f" of {counted(data.benchmark_layout.count, 'benchmark')}"
@@ -122,18 +123,13 @@ def _truth_file(described: Mapping[str, Any]) -> bytes:
 
 def _embeddings_file(draw: Draw) -> bytes:
     content = io.BytesIO()
-    numbers, first_cells = np.unique(_prompt_numbers(draw.outcomes), return_index=True)
+    numbers, first_cells = np.unique(prompt_numbers(draw.outcomes), return_index=True)
     np.savez(content, prompt_id=_prompt_ids(numbers), embeddings=np.asarray(draw.embeddings)[first_cells])
     return content.getvalue()
 
 
 def _prompt_ids(numbers: Iterable[int]) -> list[str]:
     return [f"p{each}" for each in numbers]
-
-
-def _prompt_numbers(data: Outcomes) -> Array:
-    """Number each column's prompt. With a crossed factor, several columns have the same one."""
-    return np.arange(data.shape[-1]) if data.prompts is None else data.prompts.reshape(-1, data.shape[-1])[0]
 
 
 def _model_names(draw: Draw) -> list[str]:
@@ -160,18 +156,18 @@ def _tidy(data: Outcomes, generations: Array | None, names: list[str]) -> pd.Dat
     columns: dict[str, Any] = {
         "model": np.repeat(names, data.shape[-1]),
         "benchmark": _labels("b", data.benchmark_layout, data),
-        "prompt_id": _prompt_ids(_prompt_numbers(data)) * len(names),
+        "prompt_id": _prompt_ids(prompt_numbers(data)) * len(names),
         "cluster": _labels("c", data.layout, data),
         "crossed": _labels("v", data.crossed_layout, data),
     }
     table = pd.DataFrame({name: each for name, each in columns.items() if each is not None})
     trials, gold = data.trials.ravel(), None if data.gold is None else data.gold.ravel()
     if generations is None:
-        table = table.assign(successes=_whole_if_whole(data.successes.ravel()), trials=trials)
+        table = table.assign(successes=_as_integers_if_whole(data.successes.ravel()), trials=trials)
         return (table if gold is None else table.assign(gold=gold * trials))[trials > 0]
     rows, numbers = np.nonzero(np.arange(generations.shape[-1]) < trials[:, None])
     table = table.iloc[rows].assign(
-        score=_whole_if_whole(generations.reshape(len(trials), -1)[rows, numbers])
+        score=_as_integers_if_whole(generations.reshape(len(trials), -1)[rows, numbers])
     )
     return table if gold is None else table.assign(gold=gold[rows])
 
@@ -184,5 +180,6 @@ def _labels(letter: str, layout: Layout | None, data: Outcomes) -> list[str] | N
     return [f"{letter}{code:0{digits}}" for code in np.broadcast_to(layout.codes, data.shape).ravel()]
 
 
-def _whole_if_whole(values: Array) -> Array:
+def _as_integers_if_whole(values: Array) -> Array:
+    """Turn the values into integers if all are whole, so that they are written without a decimal point."""
     return values if (values % 1).any() else values.astype(int)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from simkit.clustering.vectors import Units, cosines, row_blocks, unit_rows
+from simkit.clustering.vectors import UnitVectors, cosines, row_blocks, unit_rows
 from simkit.core.arrays import Array, Floats
 
 _PROBES = 500
@@ -14,7 +14,7 @@ _STEPS = 500
 """The iterations of t-SNE: half of scikit-learn's default. A judgement, for speed."""
 
 
-def hopkins(units: Units, rng: np.random.Generator) -> tuple[float, float]:
+def hopkins(units: UnitVectors, rng: np.random.Generator) -> tuple[float, float]:
     """Estimate Hopkins' statistic and its Monte Carlo SE. It is about ½ without clusters, and up to 1.
 
     The statistic is u/(u + w), where w is the mean distance from a prompt to its nearest neighbour, and u the
@@ -33,7 +33,7 @@ def hopkins(units: Units, rng: np.random.Generator) -> tuple[float, float]:
     return float(value), float((u - value * (u + w)).std() / total / np.sqrt(_PROBES))
 
 
-def _mix_coordinates(vectors: Units, rng: np.random.Generator) -> Units:
+def _mix_coordinates(vectors: UnitVectors, rng: np.random.Generator) -> UnitVectors:
     """Draw synthetic vectors, each of whose coordinates is copied from a prompt drawn at random."""
     n, dimensions = vectors.shape
     if not sparse.issparse(vectors):
@@ -46,7 +46,7 @@ def _mix_coordinates(vectors: Units, rng: np.random.Generator) -> Units:
     return sparse.csr_array((values, (rows.astype(int), where)), shape=(_PROBES, dimensions))
 
 
-def _nearest_distances(points: Units, units: Units, left_out: Array) -> Floats:
+def _nearest_distances(points: UnitVectors, units: UnitVectors, left_out: Array) -> Floats:
     """Return each point's Euclidean distance to its nearest prompt, other than prompt `left_out[point]`."""
     nearest = np.empty(points.shape[0])
     for rows in row_blocks(points.shape[0], units.shape[0]):
@@ -56,7 +56,7 @@ def _nearest_distances(points: Units, units: Units, left_out: Array) -> Floats:
     return np.sqrt(np.where(nearest < 1 - 1e-9, 2 - 2 * nearest, 0))
 
 
-def typical(units: Units, labels: Array) -> Array:
+def typical(units: UnitVectors, labels: Array) -> Array:
     """Find in each cluster the prompt whose mean cosine with its members is highest."""
     members = sparse.csr_array((np.ones(len(labels)), (labels, np.arange(len(labels)))))
     sums = members @ units
@@ -67,7 +67,7 @@ def typical(units: Units, labels: Array) -> Array:
     return order[np.searchsorted(labels[order], np.arange(labels.max() + 1))]
 
 
-def flat_map(units: Units, seed: int) -> Floats:
+def flat_map(units: UnitVectors, seed: int) -> Floats:
     """Place the prompts in a plane by t-SNE, and return their (prompts, 2) coordinates.
 
     It starts from the first two principal coordinates, which are the answer if there are only a few prompts.

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from simkit.clustering.linkage import check_tree_fits, merges
-from simkit.clustering.vectors import Units, check_count, cosines, row_blocks
+from simkit.clustering.vectors import UnitVectors, check_count, cosines, row_blocks
 from simkit.core.arrays import Array, Floats
 from simkit.core.progress import Progress
 
@@ -41,7 +41,7 @@ class Tree:
         self._first[self.children] = self._last[n:, None] + 1
 
     @classmethod
-    def growing(cls, units: Units, linkage: str, progress: Progress | None = None) -> "Tree":
+    def growing(cls, units: UnitVectors, linkage: str, progress: Progress | None = None) -> "Tree":
         """Cluster unit vectors agglomeratively, by average linkage or by Ward's.
 
         Average linkage uses the cosine distance. Ward's uses the Euclidean one, whose square is twice that.

@@ -9,7 +9,7 @@ from scipy import sparse
 from simkit.core.arrays import Array, Floats, dot, ratio, slices
 from simkit.core.errors import InputError
 
-Units = Any
+UnitVectors = Any
 """(prompts, dimensions) rows of length 1: an array, or a scipy CSR array."""
 
 MOST_PROMPTS = 20_000
@@ -42,7 +42,7 @@ def checked_vectors(vectors: Any, name: str = "embeddings") -> Array:
     return array
 
 
-def unit_rows(vectors: Any) -> Units:
+def unit_rows(vectors: Any) -> UnitVectors:
     """Scale each row to length 1, adding a last column that is 1 only for rows of zeros.
 
     A row of zeros has no direction, so all such rows get the same one, at right angles to all others.
@@ -57,7 +57,7 @@ def unit_rows(vectors: Any) -> Units:
     return np.hstack([ratio(rows, lengths), lengths == 0])
 
 
-def cosines(rows: Units, others: Units) -> Floats:
+def cosines(rows: UnitVectors, others: UnitVectors) -> Floats:
     """Compute the cosine of every row with every one of `others`, as a dense (rows, others) array."""
     if sparse.issparse(rows):
         used = np.unique(rows.indices)

@@ -13,8 +13,9 @@ from simkit.core.user_functions import check_call, name_of
 from simkit.engine.keys import key_of, plain
 from simkit.engine.plugins import Plugin
 from simkit.estimators.base import BuiltIn, Method, takes_embeddings
+from simkit.estimators.declared_features import DeclaredFeatures
 from simkit.estimators.registry import METHODS, by_name
-from simkit.estimators.user_methods import Declared, run_estimator
+from simkit.estimators.user_methods import run_estimator
 
 Methods = str | Method | Sequence[str | Method] | Mapping[str, str | Method | Mapping[str, Any]]
 
@@ -67,7 +68,7 @@ class LabelledMethod:
         if "_target_" in config:
             plugin = Plugin.from_config(config)
             optional = ("embeddings",) * takes_embeddings(plugin.function)
-            optional += Declared.of(plugin.configured, len(arguments)).names
+            optional += DeclaredFeatures.of(plugin.configured, len(arguments)).names
             check_call(
                 plugin.configured,
                 *arguments,

@@ -13,19 +13,12 @@ from simkit.core.interval import Interval
 from simkit.core.outcomes import Outcomes
 from simkit.core.targets import Average, Target
 from simkit.core.user_functions import is_batched
+from simkit.estimators.declared_features import DeclaredFeatures
 from simkit.estimators.usable import run_on_usable
 
 OptionalInput = Literal["embeddings", "crossed", "benchmarks", "gold", "unbounded"]
 """What a method may be able to use beyond successes, trials and clusters."""
 EVERY_DESIGN: frozenset[OptionalInput] = frozenset({"crossed", "benchmarks", "gold", "unbounded"})
-DECLARED_BY: dict[str, OptionalInput] = {
-    "embeddings": "embeddings",
-    "crossed": "crossed",
-    "benchmarks": "benchmarks",
-    "gold": "gold",
-    "bounds": "unbounded",
-}
-"""The parameters by which a user's function declares each optional input."""
 
 TOO_FEW_CLUSTERS = (
     "needs at least 2 clusters: to speak of this one cluster, use robust with target new_prompts"
@@ -95,17 +88,18 @@ class Capabilities:
         return self.built_for or asked
 
 
-def capabilities(method: object) -> Capabilities:
+def capabilities(method: Any, models: int = 1) -> Capabilities:
     """Return what a built-in method or a user's own function declares.
 
     A built-in declares with its class attributes. A user's function declares an optional input by having a
-    parameter in `DECLARED_BY`, and batches with `simkit.batched`. It is taken to draw random numbers, and
-    to adapt to the target.
+    parameter for it, besides those that take the `models`, and batches with `simkit.batched`. It is taken to
+    draw random numbers, and to adapt to the target.
     """
     if isinstance(method, BuiltIn):
         return Capabilities(method.uses, method.uses_rng, batched=True, built_for=method.built_for)
-    names = _parameter_names(method)
-    uses = frozenset(use for name, use in DECLARED_BY.items() if name in names)
+    uses: frozenset[OptionalInput] = DeclaredFeatures.of(method, models).uses
+    if "embeddings" in _parameter_names(method):
+        uses |= {"embeddings"}
     return Capabilities(uses, uses_rng=True, batched=is_batched(method), built_for=None)
 
 

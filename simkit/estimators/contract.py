@@ -18,7 +18,7 @@ from simkit.core.outcomes import Outcomes
 from simkit.core.settings import build
 from simkit.core.targets import AVERAGES, TARGETS
 from simkit.core.user_functions import check_call, name_of
-from simkit.estimators.base import DECLARED_BY, NO_WIDTH, BuiltIn, capabilities
+from simkit.estimators.base import NO_WIDTH, BuiltIn, capabilities
 from simkit.estimators.contract_data import (
     EQUAL_CLUSTERS,
     FEATURES,
@@ -29,9 +29,10 @@ from simkit.estimators.contract_data import (
     ordinary_benchmarks,
     with_features,
 )
+from simkit.estimators.declared_features import DeclaredFeatures
 from simkit.estimators.differences import DIFFERENCES
 from simkit.estimators.registry import METHODS, by_name
-from simkit.estimators.user_methods import Declared, checked_result
+from simkit.estimators.user_methods import checked_result
 
 _ASKED = ("target", "average", "confidence_level", "rng")
 _LEVELS = (0.8, 0.95, 0.99)
@@ -104,11 +105,11 @@ def check_estimator(
     declared, function = capabilities(chosen), partial(chosen, **settings)
     keywords = (*_ASKED, *declared.uses & {"embeddings"})
     if difference is None:
-        difference = _needs_two_models(function, (*keywords, *Declared.of(function, 1).names))
+        difference = _needs_two_models(function, (*keywords, *DeclaredFeatures.of(function, 1).names))
     models = ("a", "b") if difference else ("data",)
-    passed = Declared.of(function, len(models))
+    passed = DeclaredFeatures.of(function, len(models))
     check_call(function, *models, keywords=(*keywords, *passed.names))
-    features = declared.uses if isinstance(chosen, BuiltIn) else {DECLARED_BY[name] for name in passed.names}
+    features = declared.uses if isinstance(chosen, BuiltIn) else passed.uses
     trial = _Trial(function, len(models), "embeddings" in declared.uses, passed)
     with _global_random_state_kept():
         trial.check(features, declared.batched)
@@ -135,7 +136,7 @@ class _Trial:
     function: Callable[..., Any]
     models: int
     takes_embeddings: bool
-    passed: Declared
+    passed: DeclaredFeatures
     faults: dict[str, str] = field(default_factory=dict)
     """For each rule that was broken, a sentence on the first time."""
     draws: bool = False

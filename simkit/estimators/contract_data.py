@@ -82,11 +82,8 @@ def _in_own_units(data: Outcomes) -> Outcomes:
     return data.replace(successes=300 * data.successes, gold=gold, bounds=(0, np.inf))
 
 
-_ONLY_WITHOUT_FEATURES = (
-    EQUAL_CLUSTERS,
-    "fractional scores",
-    "scores that are all 1",
-)  # to keep the check quick
+# These benchmarks are not tried again with features, to keep the check quick.
+_ONLY_WITHOUT_FEATURES = (EQUAL_CLUSTERS, "fractional scores", "scores that are all 1")
 _PROMPT = np.arange(400)
 _CLUSTER = _PROMPT // 10
 _MOSTLY = _PROMPT % 7 > 0  # true for 86% of the prompts, and for about as many in every cluster

@@ -1,78 +1,20 @@
 """Running a user's own estimator on a batch of benchmarks."""
 
 import contextlib
-import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from simkit.core.errors import InputError, describe, listed
+from simkit.core.errors import InputError, describe
 from simkit.core.interval import Interval
 from simkit.core.outcomes import Outcomes
 from simkit.core.paired import check_same_design
 from simkit.core.signals import watch_signals
-from simkit.core.units import UNIT_BOUNDS
 from simkit.core.user_functions import is_batched
-from simkit.estimators.usable import also_warned
+from simkit.estimators.declared_features import DeclaredFeatures
 
 _LONGEST_REASON = 200  # characters; a judgement of what a table's cell can show
-_FEATURES = {
-    "benchmarks": "the benchmarks",
-    "crossed": "the crossed factor",
-    "gold": "the gold labels",
-    "bounds": "that the scores do not run from 0 to 1",
-}
-"""The fields of `Outcomes` that a function declares by a parameter of that name, in a warning's words."""
-
-
-@dataclass(frozen=True)
-class Declared:
-    """The features of the data that a user's function has a parameter for."""
-
-    names: tuple[str, ...] = ()
-    required: tuple[str, ...] = ()
-    """Those without a default, which are passed even if the data lack the feature."""
-
-    @classmethod
-    def of(cls, function: Callable[..., Any], models: int) -> "Declared":
-        """Read the signature. A parameter that takes a model's outcomes, or a setting, declares nothing."""
-        try:
-            parameters = list(inspect.signature(function).parameters.values())
-        except (TypeError, ValueError):  # compiled code may have no signature
-            return cls()
-        own = [
-            each
-            for place, each in enumerate(parameters)
-            if each.name in _FEATURES
-            and each.name not in getattr(function, "keywords", ())
-            and (each.kind is each.KEYWORD_ONLY or place >= models)
-        ]
-        return cls(tuple(p.name for p in own), tuple(p.name for p in own if p.default is p.empty))
-
-    def arguments(self, data: Sequence[Outcomes]) -> dict[str, Any]:
-        """Return the keyword arguments for one model's outcomes or two. Two models' gold comes as a pair."""
-        passed = [name for name in self.names if name in self.required or _has(data, name)]
-        arguments = {name: getattr(data[0], name) for name in passed}
-        if len(data) == 2 and arguments.get("gold") is not None:
-            arguments["gold"] = data[0].gold, data[1].gold
-        return arguments
-
-    def warned(self, result: Interval, data: Sequence[Outcomes]) -> Interval:
-        """Put a warning on the intervals if the data have a feature that is not declared."""
-        lacking = [name for name in _FEATURES if name not in self.names and _has(data, name)]
-        if not lacking:
-            return result
-        ignored = " and ".join(_FEATURES[name] for name in lacking)
-        parameters = "a parameter" if len(lacking) == 1 else "parameters"
-        mend = f"to declare that it does not, give it {parameters} named {listed(lacking)}"
-        return also_warned(result, f"it may ignore {ignored}: {mend}")
-
-
-def _has(data: Sequence[Outcomes], name: str) -> bool:
-    """Say whether any of the models has this one of `_FEATURES`."""
-    return any(each.bounds != UNIT_BOUNDS if name == "bounds" else name in each.features for each in data)
 
 
 def checked_result(result: object, leading: tuple[int, ...]) -> Interval:
@@ -104,7 +46,7 @@ def run_estimator(
     """
     embeddings = np.asarray(asked.pop("embeddings")) if "embeddings" in asked else None
     shape = np.broadcast_shapes(*(each.shape[:-1] for each in data))
-    declared = Declared.of(function, len(data))
+    declared = DeclaredFeatures.of(function, len(data))
 
     def attempt(parts: list[Outcomes], leading: tuple[int, ...], where: tuple[Any, ...] = ()) -> Interval:
         """Call the function once, with the embeddings at `where`, turning its error into a reason."""
@@ -151,7 +93,7 @@ def run_outside_a_study(function: Callable[..., Any], data: Sequence[Outcomes], 
     is then given the batch.
     """
     leading = np.broadcast_shapes(*(each.shape[:-1] for each in data))
-    declared = Declared.of(function, len(data))
+    declared = DeclaredFeatures.of(function, len(data))
     if len(data) == 2:
         check_same_design(*data)
 

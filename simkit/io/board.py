@@ -1,14 +1,10 @@
-"""Making the leaderboard from the rows of all files, with notes on what was found in them."""
+"""Making the leaderboard from the rows of all files."""
 
-import unicodedata
-from collections import defaultdict
-from collections.abc import Iterable
 from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from simkit.core.arrays import Array
 from simkit.core.errors import InputError, counted, listed
 from simkit.core.layout import Layout
 from simkit.core.leaderboard import Leaderboard, PromptList
@@ -17,6 +13,8 @@ from simkit.core.unscored import have_no_scores
 from simkit.io.cells import sum_rows
 from simkit.io.column import Column
 from simkit.io.design import cell_ids
+from simkit.io.missing import fill_unscored
+from simkit.io.notes import notes_on_gold, notes_on_look_alikes, notes_on_shared_labels
 from simkit.io.options import Options
 from simkit.io.results import Results
 
@@ -37,7 +35,7 @@ def leaderboard(
     if unscored.size:
         where = listed((f"{name}: {n:,}" for name, n in zip(models.labels, lacking, strict=True) if n), 5)
         rows = f"{counted(unscored.size, 'row')} with no score ({where})"
-        notes.append(_fill_unscored(results, unscored, rows, units, missing))
+        notes.append(fill_unscored(results, unscored, rows, units, missing))
     fractional = _fractional_models(models, results, units)
 
     benchmarks, crossed, prompts = results.benchmarks, results.crossed, None
@@ -62,11 +60,18 @@ def leaderboard(
         cell = f"model, prompt and {options.crossed}" if crossed else "model and prompt"
         found = f"In {counted(repeated, 'case')} a {cell} have several rows"
         notes.append(f"{found}, which were taken as generations of one prompt.")
-    notes += _notes_on_gold(models, results, options, units)
+    if results.gold is not None and np.isnan(results.gold).all():
+        raise InputError(
+            f"{options.gold} is empty in every row of {listed(models.labels, 3)}: fill in some labels, "
+            "or leave out --gold"
+        )
+    notes += notes_on_gold(models, results, options, units)
     if benchmarks:
-        notes += _notes_on_shared_labels(benchmarks, clusters, crossed, options)
+        notes += notes_on_shared_labels(benchmarks, clusters, crossed, options)
     named = {"models": models, "clusters": clusters, "benchmarks": benchmarks, "crossed values": crossed}
-    notes += [note for kind, each in named.items() if each for note in _look_alike_notes(kind, each.labels)]
+    notes += [
+        note for kind, each in named.items() if each for note in notes_on_look_alikes(kind, each.labels)
+    ]
     return Leaderboard(
         outcomes,
         tuple(models.labels),
@@ -92,33 +97,6 @@ def _by_name(labels: Column) -> Layout:
 def _names(labels: Column | None) -> tuple[str, ...] | None:
     """List the labels as `_by_name` numbers them."""
     return tuple(sorted(labels.labels)) if labels else None
-
-
-def _worst_score(units: Units) -> tuple[float, str | None]:
-    """Return the worst possible score, and the choice for --missing that gives it, unless it is infinite."""
-    worst = units.bounds[1 if units.lower_is_better else 0]
-    return worst, None if np.isinf(worst) else "worst" if worst else "zero"
-
-
-def _fill_unscored(results: Results, unscored: Array, rows: str, units: Units, missing: str) -> str:
-    """Leave out the rows that have no score, or give them the worst. Return a note on those `rows`."""
-    worst, choice = _worst_score(units)
-    if missing == "drop":
-        results.successes[unscored] = results.trials[unscored] = 0
-        hint = f" Give --missing {choice} to count them as failures." if choice else ""
-        return f"Left out: {rows}.{hint}"
-    if choice is None:
-        mend = (
-            f"fill them in, give --range a finite limit and --missing worst, or leave out --missing {missing}"
-        )
-        raise InputError(f"the range has no worst score to give the {rows}: {mend}")
-    if missing == "zero" and worst:
-        mend = f"give --missing worst to score them {worst:g}, or fill them in"
-        raise InputError(
-            f"0 is not the worst score here, so it would not count the {rows} as failures: {mend}"
-        )
-    results.successes[unscored] = worst * results.trials[unscored]
-    return f"Scored as {worst:g}: {rows}."
 
 
 def _fractional_models(models: Column, results: Results, units: Units) -> frozenset[str]:
@@ -154,61 +132,3 @@ def _prompts_of_cells(
         f"give the column that says so to {flags}."
     )
     return ids
-
-
-def _notes_on_gold(models: Column, results: Results, options: Options, units: Units) -> list[str]:
-    """Name the models without gold labels, and count the labels that are lost for want of a judge's score."""
-    if (gold := results.gold) is None:
-        return []
-    if not (labelled := ~np.isnan(gold)).any():
-        raise InputError(
-            f"{options.gold} is empty in every row of {listed(models.labels, 3)}: fill in some labels, "
-            "or leave out --gold"
-        )
-    notes, lost = [], labelled & (results.trials == 0)
-    if lost.any():
-        cells = models.codes.astype(np.int64) * len(results.cells.labels) + results.cells.codes
-        lost[lost] = ~np.isin(cells[lost], cells[results.trials > 0])
-    if lost.any():
-        choice = _worst_score(units)[1]
-        hint = f" --missing {choice} keeps them, and the labels then correct the judge." if choice else ""
-        notes.append(
-            f"Also left out: {counted(int(lost.sum()), 'gold label')} (mean {gold[lost].mean():.3g}) on "
-            f"prompts that the judge did not score. The estimate is of those that it did.{hint}"
-        )
-    has_labels = np.bincount(models.codes[labelled & ~lost], minlength=len(models.labels)) > 0
-    if without := list(compress(models.labels, ~has_labels)):
-        notes.append(f"There are no gold labels for {listed(without, 5)}.")
-    return notes
-
-
-def _notes_on_shared_labels(
-    benchmarks: Column, clusters: Column | None, crossed: Column | None, options: Options
-) -> list[str]:
-    """Point out the clusters and crossed values that occur in several benchmarks. All label the cells."""
-    notes = []
-    for kind, flag, name, labels in (
-        ("cluster label", "--cluster", options.cluster, clusters),
-        ("crossed value", "--crossed", options.crossed, crossed),
-    ):
-        if labels is None:
-            continue
-        # A benchmark's only cluster label is not used, since its prompts are then the clusters.
-        used = ~benchmarks.has_one(labels)[benchmarks.codes] | (labels is crossed)
-        own = labels.take(used)
-        if used.any() and (shared := list(compress(own.labels, ~own.has_one(benchmarks.take(used))))):
-            notes.append(
-                f"Several benchmarks share {counted(len(shared), kind)} ({listed(shared, 3)}), each taken "
-                "to be one draw for the whole suite. If only the names coincide, give "
-                f"{flag} {options.benchmark},{name}."
-            )
-    return notes
-
-
-def _look_alike_notes(kind: str, names: Iterable[str]) -> list[str]:
-    """Point out names that differ only in case, in the form of their characters, or in a last full stop."""
-    spellings = defaultdict(list)
-    for name in names:
-        spellings[unicodedata.normalize("NFKC", name).casefold().rstrip(".")].append(name)
-    alike = [" and ".join(map(repr, each)) for each in spellings.values() if len(each) > 1]
-    return [f"These {kind} look alike, but were kept apart: {listed(alike, 3)}."] if alike else []

@@ -1,13 +1,12 @@
 """Finding each row's benchmark and crossed value, and making an id mean one prompt in all the files."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import reduce
 from typing import TypeVar
 
 from simkit.core.errors import InputError, listed
-from simkit.io import names as usual
 from simkit.io.column import Column
 from simkit.io.formats.text import STDIN
 from simkit.io.lookup import look_up
@@ -177,19 +176,3 @@ def _check_numbered_rows(parts: Sequence[Rows]) -> None:
                 f"{rows.table.source} has no prompt_id to match with the other files: name it with "
                 "--id-column, or give none if their rows are in the same order"
             )
-
-
-def notes_on_pooled_benchmarks(tables: Sequence[PromptRows], options: Options) -> list[str]:
-    """Point out a column, named like benchmark or suite, whose several values were pooled."""
-    values = defaultdict[str, set[str]](set)
-    for each in tables:
-        table = each.table
-        taken = [*each.used, *table.positions(options.cluster, options.model_column)]
-        for at in table.matching(usual.BENCHMARK, taken):
-            values[table.names[at]].update(filter(None, table.at(at).labels))
-    return [
-        f"The {len(own):,} values of the column {name} were pooled. To score each, and average them, give "
-        f"--benchmark {name}."
-        for name, own in values.items()
-        if len(own) > 1
-    ]

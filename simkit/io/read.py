@@ -1,8 +1,6 @@
 """`read`, which turns any results into one Leaderboard."""
 
 import os
-import re
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal
@@ -10,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from simkit.core.errors import InputError, check_choice, counted, listed
+from simkit.core.errors import InputError, check_choice, listed
 from simkit.core.leaderboard import Leaderboard, PromptList
 from simkit.core.sparse_outcomes import SHARE_IDS
 from simkit.core.units import Units, check_bounds
@@ -18,10 +16,11 @@ from simkit.core.unscored import have_no_scores
 from simkit.io.board import leaderboard
 from simkit.io.clusters import find_clusters
 from simkit.io.column import cleaned
-from simkit.io.design import notes_on_pooled_benchmarks, with_design
+from simkit.io.design import with_design
 from simkit.io.folders import gather, source_of
 from simkit.io.gold import gold_from_prompts
 from simkit.io.limits import MOST_CELLS
+from simkit.io.notes import notes_from_remarks, notes_on_pooled_benchmarks
 from simkit.io.options import Options, is_none
 from simkit.io.prompts import Texts, notes_on_differing_text, read_prompts
 from simkit.io.results import Results
@@ -200,7 +199,7 @@ def read(
     clusters = find_clusters(parts, prompt_rows, options, results.ids, results.benchmarks, notes)
     if benchmark is None:
         notes += notes_on_pooled_benchmarks(tables, options)
-    notes = [*_notes_from_remarks(tables), *notes, *notes_on_differing_text(parts)]
+    notes = [*notes_from_remarks(tables), *notes, *notes_on_differing_text(parts)]
     options = replace(options, cluster=clusters.name) if clusters else options
     units = Units(options.bounds, bool(lower_is_better))
     return leaderboard(
@@ -217,16 +216,3 @@ def _column_name(keyword: str, given: object) -> str | None:
     if given is not None and not (isinstance(given, str) and given.strip()):
         raise InputError(f"{keyword} is {given!r:.40}: give the name of a column")
     return None if is_none(given) else given
-
-
-def _notes_from_remarks(tables: Sequence[PromptRows]) -> list[str]:
-    """Turn the files' remarks into notes. Remarks that differ only in their numbers are given once."""
-    alike, by_files = defaultdict(list), defaultdict(list)
-    for each in tables:
-        for remark in each.table.remarks:
-            alike[re.sub(r"(?<![\w@,])\d[\d.,]*", "", remark)].append((each.table.source, remark))
-    for (source, remark), *others in alike.values():
-        by_files[f"{source} (and likewise {counted(len(others), 'other')})" if others else source].append(
-            remark
-        )
-    return [f"In {files}, {'; '.join(remarks)}." for files, remarks in by_files.items()]

@@ -43,10 +43,8 @@ class Results:
         cells = cell_ids(ids, crossed)
         if crossed:
             ids, crossed = ids.take(first := cells.first_rows()), crossed.take(first)
-        successes, trials = (
-            _concat([rows.successes for rows in parts]),
-            _concat([rows.trials for rows in parts]),
-        )
+        successes = _concat([rows.successes for rows in parts])
+        trials = _concat([rows.trials for rows in parts])
         return cls(cells, successes, trials, gold, ids, crossed, benchmarks)
 
     @property

@@ -22,6 +22,8 @@ SCORE_WORDS = dict.fromkeys(_RIGHT.split(), 1.0) | dict.fromkeys(_WRONG.split(),
 _LETTERS = ({"p": 1.0}, {"c": 1.0, "i": 0.0, "p": 0.5, "n": 0.0}, {"p": 1.0, "f": 0.0}, {"t": 1.0, "f": 0.0})
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,3})?")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([,.' \u00a0\u202f])\d{3}(\1\d{3})*")
+_PLAIN_NUMBERS = re.compile("[0-9.e-]*")  # a column's cells, end to end
+_AMBIGUOUS_MARK = "could have a decimal mark or a thousands separator: write it without either"
 TAKEN_FOR_PERCENTAGES = "the scores were taken for percentages"
 PERCENT = re.compile("%|percent|pct", re.I)
 _MOST_TRIALS = 10**9  # a judgement, far above real use
@@ -55,7 +57,7 @@ def _count(text: str, delimiter: str, whole: bool) -> float:
     if grouped[1] not in ",." or grouped[2] or delimiter == ",":
         return float(text.replace(grouped[1], ""))
     if whole:
-        raise ValueError("could have a decimal mark or a thousands separator: write it without either")
+        raise ValueError(_AMBIGUOUS_MARK)
     return _number(text)
 
 
@@ -74,9 +76,7 @@ def _in_own_units(text: str, bounds: Bounds, delimiter: str, decimal_marks: set[
         is_decimal = mark in decimal_marks or (mark == "." and delimiter != ";" and not decimal_marks)
         if not is_decimal and bounds[0] <= whole <= bounds[1]:
             if delimiter != "," and not decimal_marks:
-                raise ValueError(
-                    "could have a decimal mark or a thousands separator: write it without either"
-                )
+                raise ValueError(_AMBIGUOUS_MARK)
             return whole
     if not _NUMBER.fullmatch(text):
         raise ValueError("is not a plain number, as --range needs: correct it")
@@ -85,7 +85,7 @@ def _in_own_units(text: str, bounds: Bounds, delimiter: str, decimal_marks: set[
 
 def _own_units_parser(column: Column, bounds: Bounds, delimiter: str) -> Callable[[str], float] | None:
     """Make the parser for a column of scores with their own range, or None if the quicker default will do."""
-    if delimiter != ";" and re.fullmatch("[0-9.e-]*", "".join(column.labels)):
+    if delimiter != ";" and _PLAIN_NUMBERS.fullmatch("".join(column.labels)):
         return None
     unsigned = (label.lstrip("+-−") for label in column.labels)
     plain = "".join(text for text in unsigned if _NUMBER.fullmatch(text) and not _THOUSANDS.fullmatch(text))
@@ -99,7 +99,7 @@ def _parse_labels(column: Column, parse: Callable[[str], float] | None) -> tuple
     """
     labels, letters = column.labels, {}
     if parse is None:
-        if len(labels) > _MANY_LABELS and re.fullmatch("[0-9.e-]*", "".join(labels)):
+        if len(labels) > _MANY_LABELS and _PLAIN_NUMBERS.fullmatch("".join(labels)):
             with contextlib.suppress(ValueError):
                 return np.array([label or "nan" for label in labels], dtype=float), {}
         present = {label.casefold() for label in labels if len(label) == 1 and label.isalpha()}

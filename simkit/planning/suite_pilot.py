@@ -12,6 +12,7 @@ import numpy as np
 
 from simkit.core.arrays import Array, Floats, ratio
 from simkit.core.errors import InputError
+from simkit.core.numbering import benchmark_numbers
 from simkit.core.outcomes import Outcomes
 from simkit.core.targets import Target
 from simkit.core.units import Bounds
@@ -133,7 +134,7 @@ class PilotSuite:
         separable = first.gold is None and all(map(_shows_generations, parts))
         benchmarks = tuple(_estimate_benchmark(part, separable, target, cautious) for part in parts)
         assert first.benchmarks is not None or len(parts) == 1
-        suite = np.zeros(first.shape, dtype=int) if first.benchmarks is None else first.benchmarks
+        suite = benchmark_numbers(first)
         in_clusters = np.array([each.clustered for each in benchmarks])[suite]
         shared: set[Source] = set()
         if _occurs_in_several(first.clusters[in_clusters], suite[in_clusters]):

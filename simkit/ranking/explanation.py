@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simkit.clustering.vectors import Units, cosines, row_blocks
+from simkit.clustering.vectors import UnitVectors, cosines, row_blocks
 from simkit.core.arrays import Array, Floats, dot, ratio
 from simkit.core.progress import Progress
 
@@ -31,7 +31,7 @@ class Explanation:
 
 
 def explanation(
-    scores: Floats, units: Units, shuffles: int, rng: np.random.Generator, progress: Progress
+    scores: Floats, units: UnitVectors, shuffles: int, rng: np.random.Generator, progress: Progress
 ) -> Explanation:
     """Test by permutation whether prompts with similar embeddings get similar results.
 
@@ -69,7 +69,7 @@ class _Regression:
     With results coded ±1, agreement is ½ plus a product of rows, so no table of pairs is needed.
     """
 
-    def __init__(self, scores: Floats, units: Units) -> None:
+    def __init__(self, scores: Floats, units: UnitVectors) -> None:
         self._units, self._rows = units, (2 * scores.T - 1) / np.sqrt(2 * len(scores))
         n, rows = units.shape[0], self._rows
         self._own = dot(rows, rows)

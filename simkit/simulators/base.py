@@ -1,6 +1,6 @@
 """What all built-in simulators share: cluster sizes, duplicates, embeddings, labels and the judge."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar
 
@@ -15,6 +15,7 @@ from simkit.core.targets import Target
 from simkit.core.truth import Draw, Truth
 from simkit.core.units import UNIT_BOUNDS, Bounds
 from simkit.simulators import judge, observed
+from simkit.simulators.batches import shared_by_models
 from simkit.simulators.sizes import LognormalSizes, PooledSizes
 
 MOST_PROMPTS = 10_000_000
@@ -315,29 +316,5 @@ class Simulator:
 
 def _cluster_codes(layout: Layout, replications: int) -> Array:
     """Return each prompt's cluster, of shape (replications, prompts). All models share the clusters."""
-    codes = judge.shared_by_models(layout).codes
+    codes = shared_by_models(layout).codes
     return np.broadcast_to(codes, (replications, codes.shape[-1]))
-
-
-def packed(sizes: Array) -> tuple[Layout, Array]:
-    """Lay out clusters of these sizes one after another, and return the layout and a mask of real prompts.
-
-    `sizes` is (clusters,) or (replications, clusters). Shorter benchmarks are padded on the right, and the
-    padding belongs to their last cluster. For 1-D sizes there is no padding, and the mask is a scalar True.
-    """
-    if sizes.ndim == 1:
-        return Layout(np.repeat(np.arange(len(sizes)), sizes), len(sizes)), np.array(True)
-    totals = sizes.sum(axis=1)
-    stretched = sizes.copy()
-    stretched[:, -1] += totals.max() - totals
-    replications, clusters = sizes.shape
-    codes = np.repeat(np.tile(np.arange(clusters), replications), stretched.ravel())
-    return Layout(codes.reshape(replications, -1), clusters), np.arange(totals.max()) < totals[:, None]
-
-
-def side_by_side(blocks: Sequence[Array]) -> Array:
-    """Join arrays along their last axis. The result has leading axes only if some block has them."""
-    if len(blocks) == 1:
-        return blocks[0]
-    leading = np.broadcast_shapes(*(block.shape[:-1] for block in blocks))
-    return np.concatenate([np.broadcast_to(block, (*leading, block.shape[-1])) for block in blocks], axis=-1)

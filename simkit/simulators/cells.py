@@ -7,7 +7,7 @@ import numpy as np
 
 from simkit.core.arrays import Array, Floats, ratio
 from simkit.core.layout import Layout
-from simkit.simulators.base import side_by_side
+from simkit.simulators.batches import side_by_side
 from simkit.simulators.shapes import beta_around
 
 
@@ -31,13 +31,6 @@ class Cells:
     def fresh_thetas(self) -> Floats:
         """Return the mean theta of a fresh prompt in each cell's cluster, under the cell's crossed value."""
         return self.mean_thetas() if self.labels else self.clusters.spread(self.mean_thetas())
-
-
-def for_all_models(layout: Layout, present: Array) -> tuple[Array, Layout]:
-    """Give the mask and the layout that `packed` returns an axis of models, where replications differ."""
-    return (
-        (present[:, None], Layout(layout.codes[:, None], layout.count)) if present.ndim else (present, layout)
-    )
 
 
 def under_value(thetas: Floats, value_thetas: Floats, mean: Floats) -> Floats:

@@ -6,7 +6,9 @@ import numpy as np
 
 from simkit.core.arrays import Array, Floats
 from simkit.core.layout import Layout
+from simkit.core.numbering import benchmark_numbers
 from simkit.core.outcomes import Outcomes
+from simkit.simulators.batches import beside_models, shared_by_models
 from simkit.simulators.shapes import beta_around
 
 
@@ -75,7 +77,7 @@ def _sampling_units(
 ) -> Iterator[tuple[Array, Layout, Floats]]:
     """Yield each benchmark's columns, the groups of them that are labelled whole, and each group's lot."""
     replications, suite, clusters = outcomes.shape[0], outcomes.benchmark_layout, outcomes.layout
-    benchmarks = np.zeros(outcomes.shape[-1], dtype=np.intp) if suite is None else suite.codes
+    benchmarks = benchmark_numbers(outcomes)
     cluster_lots = rng.random((replications, clusters.count if by_cluster else 0))
     for benchmark in range(benchmarks.max() + 1):
         columns = np.flatnonzero(benchmarks == benchmark)
@@ -88,13 +90,3 @@ def _sampling_units(
             if outcomes.prompt_layout:  # A benchmark with one cluster label has its prompts as clusters.
                 units = outcomes.prompt_layout.take(columns)
         yield columns, units, rng.random((replications, units.count))
-
-
-def shared_by_models(layout: Layout) -> Layout:
-    """Drop the axis of models from a batch's layout, which is the same for all of them."""
-    return Layout(layout.codes[:, 0], layout.count) if layout.codes.ndim == 3 else layout
-
-
-def beside_models(values: Array, outcomes: Outcomes) -> Array:
-    """Give (replications, prompts) values an axis of models, if the outcomes have one."""
-    return values[:, None] if len(outcomes.shape) == 3 else values

@@ -12,8 +12,8 @@ from simkit.core.errors import InputError, check_number, check_whole
 from simkit.core.layout import Layout
 from simkit.core.settings import setting
 from simkit.core.targets import Average
-from simkit.simulators.base import packed
-from simkit.simulators.cells import Cells, for_all_models
+from simkit.simulators.batches import for_all_models, packed
+from simkit.simulators.cells import Cells
 from simkit.simulators.observed import copy_from_originals
 from simkit.simulators.synthetic import Synthetic
 

@@ -13,8 +13,8 @@ from simkit.core.settings import setting
 from simkit.core.targets import Average
 from simkit.core.truth import Draw, Truth
 from simkit.core.units import UNIT_BOUNDS
-from simkit.simulators.base import optional_setting, packed
-from simkit.simulators.cells import Cells, for_all_models
+from simkit.simulators.batches import for_all_models, packed
+from simkit.simulators.cells import Cells
 from simkit.simulators.observed import copy_from_originals
 from simkit.simulators.scales import Grades, ScoreScale
 from simkit.simulators.shapes import beta_around
@@ -27,7 +27,6 @@ class OneModel(Synthetic):
 
     prompt_icc: float = setting(0.0, "variance of prompt thetas in a cluster, as a share of theta·(1-theta)")
     parts: int = setting(1, "0/1 parts that each generation's score is the mean of, for fractional scores")
-    keep_variances: bool | None = optional_setting("whether parts keeps the variance between generations")
 
     def _check_own_settings(self) -> dict[str, Any]:
         """Check `prompt_icc` and `parts`, and refuse fractional scores with an imperfect judge."""
@@ -36,18 +35,12 @@ class OneModel(Synthetic):
             raise InputError("the judge passes or fails whole generations: leave out simulator.parts")
         if parts > 1 and self.units not in (None, "pass_fail"):
             raise InputError("simulator.parts and simulator.units both say what a score is: leave one out")
-        if not isinstance(self.keep_variances, bool | None):
-            raise InputError(f"simulator.keep_variances is {self.keep_variances!r}: give true or false")
-        return {
-            "prompt_icc": check_number("simulator.prompt_icc", self.prompt_icc, 0, 1),
-            "parts": parts,
-            "keep_variances": self.keep_variances or None,
-        }
+        return {"prompt_icc": check_number("simulator.prompt_icc", self.prompt_icc, 0, 1), "parts": parts}
 
     @property
     def _is_plain(self) -> bool:
         """Whether there is one benchmark, with no crossed factor, whose generations need only be summed."""
-        return not (self.benchmarks or self.crossed_values or self.units or self.keep_variances)
+        return not (self.benchmarks or self.crossed_values or self.units)
 
     @property
     def _scale(self) -> ScoreScale | None:
@@ -64,14 +57,10 @@ class OneModel(Synthetic):
         thetas, sizes = self._draw_clusters((replications, self._cluster_count), rng)
         layout, present = packed(sizes)
         originals = self._draw_originals(layout, replications, rng)
-        own = beta_around(layout.spread(thetas), self.prompt_icc, rng) if self.prompt_icc else None
-        return (
-            thetas,
-            None if own is None else copy_from_originals(own, originals),
-            layout,
-            present,
-            originals,
-        )
+        own = None
+        if self.prompt_icc:
+            own = copy_from_originals(beta_around(layout.spread(thetas), self.prompt_icc, rng), originals)
+        return thetas, own, layout, present, originals
 
     def _draw_prompts(self, replications: int, rng: np.random.Generator) -> Cells:
         thetas, own, layout, present, originals = self._draw_thetas(replications, rng)

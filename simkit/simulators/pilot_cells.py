@@ -16,6 +16,7 @@ from scipy import special
 
 from simkit.core.arrays import Array, Floats, dot, ratio
 from simkit.core.layout import Layout
+from simkit.core.numbering import benchmark_numbers
 from simkit.core.outcomes import Outcomes
 from simkit.core.targets import Average, Target
 from simkit.core.truth import Draw, Truth
@@ -62,7 +63,7 @@ class _CellPopulation:
     def shares(self) -> dict[Source, float]:
         """The variance of each effect that cells share, so that their values covary as in the pilot.
 
-        Scores of few values cannot have any components at all. If need be, the effects are scaled to fit.
+        Not every set of components is possible for scores of few values. The effects are then scaled to fit.
         """
         of, correlations = self.pilot.variances, np.linspace(0, 1 - _LEAST_OWN_SHARE, 500)
         covariances = self._covariances(correlations)
@@ -183,8 +184,7 @@ class PilotCells(Simulator):
     @cached_property
     def _benchmarks(self) -> Array:
         """Each cell's benchmark."""
-        suite = self.design.benchmarks
-        return np.zeros(self.design.shape, dtype=np.intp) if suite is None else suite
+        return benchmark_numbers(self.design)
 
     def _effects(self, replications: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """Draw for each cell the effects of its cluster and crossed value, and its whole normal variable."""
@@ -197,12 +197,12 @@ class PilotCells(Simulator):
                 "interaction": both,
                 "prompts": design.prompt_layout,
             }
-        kept, fresh, own = np.zeros(shape), rng.standard_normal(shape), 1.0
+        kept, fresh = np.zeros(shape), rng.standard_normal(shape)
         shares = {
             source: np.array([each.shares[source] for each in self._populations])[self._benchmarks]
             for source in layouts
         }
-        fresh *= np.sqrt(own - sum(shares.values()))
+        fresh *= np.sqrt(1 - sum(shares.values()))
         for source, layout in layouts.items():
             if shares[source].any():
                 effects = layout.spread(rng.standard_normal((replications, layout.count)))

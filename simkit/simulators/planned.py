@@ -14,7 +14,8 @@ from simkit.core.targets import Average
 from simkit.core.truth import Draw, Truth
 from simkit.planning.search import Dimensions
 from simkit.planning.variances import Variances
-from simkit.simulators.base import Simulator, packed
+from simkit.simulators.base import Simulator
+from simkit.simulators.batches import packed
 from simkit.simulators.populations import Beta
 
 MAX_DRAWN_PROMPTS = 100

@@ -10,7 +10,7 @@ from simkit.core.arrays import Array, Floats, ratio
 from simkit.core.layout import Layout
 from simkit.core.outcomes import Outcomes
 from simkit.core.targets import Average
-from simkit.simulators.base import packed, side_by_side
+from simkit.simulators.batches import packed, side_by_side
 
 
 @dataclass(frozen=True, eq=False)
@@ -185,7 +185,7 @@ class RealPopulation:
         layout = Layout(layouts.pop("clusters").codes, sum(each.shape[1] for each in clusters.values()))
         return self.data.gathered(columns, columns >= 0, layout, **layouts)
 
-    def even_score(self, clusters: Drawn, values: Drawn, average: Average) -> Floats:
+    def score_with_equal_clusters(self, clusters: Drawn, values: Drawn, average: Average) -> Floats:
         """Compute the true score of the drawn levels, if each cluster gives the same number of prompts.
 
         The result has the shape (replications, ...). An unclustered benchmark counts all its prompts.

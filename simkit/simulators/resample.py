@@ -142,8 +142,8 @@ class Resample(FromFile):
         outcomes = population.gather(*levels, list(map(self._prompt_counts, population.benchmarks)), rng)
         truth = Truth(population.true_scores.mean)
         if self.prompts:
-            of_all = partial(population.even_score, *population.every_level(1))
-            truth = Truth(lambda average: of_all(average)[0], partial(population.even_score, *levels))
+            score, every = population.score_with_equal_clusters, population.every_level(1)
+            truth = Truth(lambda average: score(*every, average)[0], partial(score, *levels))
         return self._as_observed(outcomes, truth, None, rng)
 
 

@@ -20,24 +20,24 @@ from simkit.simulators.scales import Amounts, Grades, ScoreScale, scored
 from simkit.simulators.shapes import SHAPES
 
 # The settings of each optional part, with their defaults. These are judgements.
-_OF_A_SUITE = {"benchmark_spread": 2.0, "benchmark_ratio": 1.0, "benchmark_by_model": 0.0}
-_OF_A_CROSSED_FACTOR = {
+_SUITE_DEFAULTS = {"benchmark_spread": 2.0, "benchmark_ratio": 1.0, "benchmark_by_model": 0.0}
+_CROSSED_DEFAULTS = {
     "crossed_icc": 0.1,
     "crossed_shape": "beta",
     "crossed_interaction": 0.05,
     "crossed_by_model": 0.2,
     "missing_cells": 0.0,
 }
-_OF_GRADES = {"top_grade": 10}
-_OF_AMOUNTS = {"magnitude": 1000.0, "score_cv": 1.0, "runaway": 0.0, "runaway_factor": 50.0}
-_UNITS: dict[str, dict[str, Any]] = {
+_GRADE_DEFAULTS = {"top_grade": 10}
+_AMOUNT_DEFAULTS = {"magnitude": 1000.0, "score_cv": 1.0, "runaway": 0.0, "runaway_factor": 50.0}
+_DEFAULTS_BY_UNITS: dict[str, dict[str, Any]] = {
     "pass_fail": {},
-    "rubric": _OF_GRADES,
-    "lognormal": _OF_AMOUNTS,
-    "gamma": _OF_AMOUNTS,
-    "penalty": _OF_AMOUNTS,
+    "rubric": _GRADE_DEFAULTS,
+    "lognormal": _AMOUNT_DEFAULTS,
+    "gamma": _AMOUNT_DEFAULTS,
+    "penalty": _AMOUNT_DEFAULTS,
 }
-_BETWEEN_MODELS = ("benchmark_by_model", "crossed_by_model")
+_NEED_SEVERAL_MODELS = ("benchmark_by_model", "crossed_by_model")
 _LIMITS = {
     "benchmark_spread": (0, 10),
     "benchmark_ratio": (0.001, 1000),
@@ -95,12 +95,12 @@ class Synthetic(Simulator):
     def _check_design(self) -> dict[str, Any]:
         """Check the settings of a suite, a crossed factor and own units, and fill in their defaults."""
         is_suite, is_crossed = self.benchmarks is not None, self.crossed_values is not None
-        checked = self._filled(_OF_A_SUITE, is_suite, "benchmarks=4")
-        checked |= self._filled(_OF_A_CROSSED_FACTOR, is_crossed, "crossed_values=5")
+        checked = self._filled(_SUITE_DEFAULTS, is_suite, "benchmarks=4")
+        checked |= self._filled(_CROSSED_DEFAULTS, is_crossed, "crossed_values=5")
         switch = "crossed_values=5" if is_suite else "benchmarks=4"
         checked |= self._filled({"crossed_shared": True}, is_suite and is_crossed, switch)
         checked |= self._check_units()
-        for name in _BETWEEN_MODELS if self.models_drawn == 1 else ():
+        for name in _NEED_SEVERAL_MODELS if self.models_drawn == 1 else ():
             if getattr(self, name) is not None:
                 raise InputError(f"simulator.{name} sets models apart, and there is one: leave it out")
             checked[name] = None
@@ -125,9 +125,11 @@ class Synthetic(Simulator):
 
     def _check_units(self) -> dict[str, Any]:
         """Check `units`, and blank the settings of other units, so that a sweep can cross them."""
-        checked = self._filled(_OF_GRADES | _OF_AMOUNTS, self.units is not None, "units=NAME")
-        units = check_choice("choice for simulator.units", self.units or "pass_fail", list(_UNITS))
-        idle = [name for name in checked if name not in _UNITS[units]]
+        checked = self._filled(_GRADE_DEFAULTS | _AMOUNT_DEFAULTS, self.units is not None, "units=NAME")
+        units = check_choice(
+            "choice for simulator.units", self.units or "pass_fail", list(_DEFAULTS_BY_UNITS)
+        )
+        idle = [name for name in checked if name not in _DEFAULTS_BY_UNITS[units]]
         if units == "rubric":
             checked["top_grade"] = check_whole("simulator.top_grade", checked["top_grade"], 2, 1000)
         return {
@@ -158,7 +160,7 @@ class Synthetic(Simulator):
         if self.top_grade:
             return Grades((1.0, float(self.top_grade)), self.top_grade - 1)
         if self.units:
-            return Amounts(self.units, *(getattr(self, name) for name in _OF_AMOUNTS))
+            return Amounts(self.units, *(getattr(self, name) for name in _AMOUNT_DEFAULTS))
         return None
 
     def most_cells(self, chance: float = 1e-3) -> int:
@@ -185,7 +187,7 @@ class Synthetic(Simulator):
         by_model = (self.benchmark_by_model or 0) * np.linspace(-0.5, 0.5, self.models_drawn)
         means = _spread_around(self._means, np.outer(places - 0.5, (self.benchmark_spread or 0) + by_model))
         clusters = np.rint(self._cluster_count * (self.benchmark_ratio or 1) ** places)
-        alone: dict[str, Any] = dict.fromkeys(["benchmarks", "crossed_shared", *_OF_A_SUITE])
+        alone: dict[str, Any] = dict.fromkeys(["benchmarks", "crossed_shared", *_SUITE_DEFAULTS])
         return [
             replace(self, **alone, clusters=int(count), **self._with_means(own))
             for count, own in zip(clusters, means, strict=True)

@@ -85,6 +85,13 @@ def test_a_gap_that_depends_on_the_template_is_unclear_unless_a_method_ignores_t
     assert "cr2 does not use the crossed factor" in result._repr_html_()
 
 
+def test_with_a_crossed_factor_the_shared_prompts_and_cells_are_both_counted():
+    table = crossed().query("model == 'new' or (prompt_id >= 10 and template > 0)")
+    result = compared(table, crossed="template")
+    assert result.differences[["prompts", "cells"]].iloc[0].tolist() == [50, 250]
+    assert any("some of the 360 cells have no result" in note for note in result.notes)
+
+
 def judged():
     """Make a judge that passes 30% of all prompts wrongly for one model, which turns the order around."""
     prompt = np.arange(600)
@@ -111,6 +118,13 @@ def test_a_users_function_is_given_what_it_declares_and_not_warned_of():
     result = compared(judged(), gold_alone, gold="human")
     assert result.differences["difference"][0] == pytest.approx(0.2) and not result.notes
     assert "a parameter named gold" in compared(judged(), judge_alone, gold="human").notes[-1]
+
+
+def test_a_parameter_that_takes_a_model_declares_no_feature():
+    def against(a, gold, **asked):
+        return simkit.Interval(a.mean() - gold.mean(), -1, 1, p_value=1)
+
+    assert compared(judged(), against, gold="human").differences["ignores"][0] == "gold"
 
 
 def test_the_command_takes_all_four_together(cli, tmp_path, blank_figures):

@@ -12,8 +12,8 @@ from scipy import special, stats
 
 import simkit
 from simkit.analyses.estimate import words
-from simkit.analyses.estimate.label_checks import FALSE_ALARM_RATE, LabelledSample, check_labels
 from simkit.analyses.estimate.marks import marked
+from simkit.analyses.label_checks import FALSE_ALARM_RATE, LabelledSample, check_labels
 from simkit.report import output, terminal
 from simkit.report.blocks import Text
 from tests.helpers import REAL, allowance, needs_real_data
@@ -231,7 +231,7 @@ def test_whole_clusters_and_rates_that_differ_by_benchmark_are_no_fault():
         labelled(in_second, np.arange(200) % np.where(in_second, 2, 10) == 0, benchmarks=in_second),
     ]
     checked = check_labels(models)
-    assert checked["labelled_unit"].tolist() == ["cluster", "prompt"]
+    assert checked["sampling_unit"].tolist() == ["cluster", "prompt"]
     assert checked["warning"].isna().all()
 
 

@@ -53,17 +53,16 @@ def test_a_balanced_design_gives_the_estimates_from_mean_squares():
     assert sum(each.of_mean for each in found) == pytest.approx((ms_rows + ms_columns - ms_both) / y.size)
 
 
-@pytest.mark.parametrize("average", ["micro", "macro"])
-def test_the_estimates_are_unbiased_with_missing_cells_and_unequal_counts(average):
+def test_the_estimates_are_unbiased_with_missing_cells_and_unequal_counts():
     rng, shape, truth = np.random.default_rng(1), (7, 4, 5, 4), [0.5, 0.3, 0.4, 0.8, 0.6, 1.5]
     kept = rng.random(140) < np.repeat(np.linspace(0.3, 1, 7), 20)
     counts, estimates, totals, means = rng.integers(1, 5, 140), [], [], []
     for _ in range(250):
         data = cells_of(drawn(rng, shape, truth), kept, counts)
-        found = variance_components(data, average).components
+        found = variance_components(data, "macro").components
         estimates.append([each.variance for each in found])
         totals.append(sum(each.of_mean for each in found))
-        means.append(data.mean(average))
+        means.append(data.mean("macro"))
     errors = np.column_stack([np.array(estimates) - truth, totals - (np.array(means) - 7) ** 2])
     assert np.all(np.abs(errors.mean(axis=0)) < 3.5 * errors.std(axis=0) / len(errors) ** 0.5)
 

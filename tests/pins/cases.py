@@ -335,7 +335,6 @@ OF_ONE_MODEL = [
     *DESIGNS,
     *GOLD,
     *UNITS,
-    {"prompts": 3, "parts": 3, "generations": 2, "keep_variances": True},
     {"prompts": 4, "prompt_icc": 0.3, "generations": 3, "duplicates": 0.4},
     {"prompts": 4, "prompt_icc": 1},
     {"prompts": 4, "parts": 5, "generations": 2},

@@ -18,7 +18,7 @@ DESIGNS = [
     ("logit_normal", ONE | SUITE | CROSSED | {"units": "rubric", "crossed_shape": "logit_normal"}),
     ("mixture", ONE | SUITE | CROSSED | {"crossed_shared": False, "units": "penalty", "magnitude": 5}),
     ("beta", ONE | {"units": "lognormal", "score_cv": 0.3, "runaway": 0.2, "runaway_factor": 3}),
-    ("beta", ONE | {"parts": 4, "keep_variances": True}),
+    ("beta", ONE | {"parts": 4, "benchmarks": 2}),
     ("fixed", {"thetas": [0.1, 0.2, 0.9], "size_spread": 0.6, "prompt_icc": 0.3, "units": "gamma"}),
     ("leaderboard", UNEVEN | SUITE | CROSSED | {"models": 2, "gap": 0.2, "benchmark_by_model": 4}),
     ("irt", UNEVEN | SUITE | CROSSED | {"models": 2, "units": "rubric", "top_grade": 5}),
@@ -98,7 +98,7 @@ def test_models_share_as_much_of_a_values_difficulty_as_asked(own, correlation):
     ("settings", "variance"),
     [
         ({"units": "rubric", "top_grade": 5}, 4 * 0.4 * 0.6),
-        ({"parts": 5, "keep_variances": True}, 0.4 * 0.6 / 5),
+        ({"parts": 5, "benchmarks": 2, "benchmark_spread": 0}, 0.4 * 0.6 / 5),
         ({"units": "lognormal", "magnitude": 10, "score_cv": 0.5}, 2**2),
         ({"units": "gamma", "magnitude": 10, "score_cv": 0.5}, 2**2),
         ({"units": "penalty", "magnitude": 10, "score_cv": 0.5}, 0.4 * 125 - 4**2),

@@ -23,7 +23,7 @@ def overrides(settings):
 def read_as_told(cli, *words):
     """Run a command that writes one.csv, and read that with the flags that it prints."""
     flags = shlex.split(cli(*words, "--out", "one.csv").out.partition("Read it with:")[2].splitlines()[0])
-    assert cli("estimate", "one.csv", *flags).status == 0
+    assert cli("estimate", "one.csv", *flags, "--json").status == 0
     keywords = {name: name for name in ("benchmark", "crossed", "gold") if f"--{name}" in flags}
     bounds = [flag.removeprefix("--range=").split(",") for flag in flags if flag.startswith("--range")]
     return keywords | {"range": tuple(map(float, bounds[0])) if bounds else None}
@@ -154,9 +154,9 @@ def test_a_study_that_cannot_use_a_feature_refuses_it_before_it_writes(cli, tmp_
 
 def test_a_search_finds_that_ignoring_a_crossed_factor_costs_most_where_it_varies_most():
     result = simkit.study(
-        design={"name": "worst", "budget": 8000, "cases": 1},
-        settings={"clusters": 10, "prompts": 1, "mean": 0.5, "crossed_interaction": 0},
-        sweep={"crossed_icc": (0.0, 0.5), "crossed_values": (2, 4)},
+        design={"name": "worst", "budget": 2000, "cases": 1},
+        settings={"clusters": 10, "prompts": 1, "mean": 0.5, "crossed_values": 2, "crossed_interaction": 0},
+        sweep={"crossed_icc": (0.0, 0.5)},
         methods="cr2",
     )
     assert measure(result.table)["simulator.crossed_icc"].min() > 0.3

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from simkit.allocation.rules import MOST_GENERATIONS, Allocator, check_rule, check_threshold
+from simkit.analyses.designs import check_passes_and_failures
 from simkit.analyses.estimate.generations import count_summary, theta_posterior
 from simkit.analyses.result import Result, model_notes, stacked
 from simkit.core.arrays import Array, Seed, generator
@@ -225,17 +226,8 @@ def allocate(
 
 def _check_usable(board: Leaderboard, policy: SamplingPolicy) -> None:
     """Refuse results whose score is not what the posterior over the prompts' thetas describes."""
-    features, (low, high) = board.outcomes.features, board.units.bounds
-    if not board.units.is_proportion:
-        raise InputError(
-            f"allocate needs each generation to pass or fail, and these scores run from {low:g} to {high:g}: "
-            "turn them into 0 and 1, and leave out --range"
-        )
-    if "gold" in features:
-        raise InputError(
-            "allocate needs each generation's result, which a prompt's gold label cannot correct: leave out "
-            "--gold to take the judge to be right"
-        )
+    check_passes_and_failures(board, "allocate")
+    features = board.outcomes.features
     if "crossed" in features:
         raise InputError(
             "allocate chooses among prompts, not among crossed values: leave out --crossed, and add its "

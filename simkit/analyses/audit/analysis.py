@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from simkit.analyses.audit.auditor import Auditor, can_be_fitted
 from simkit.analyses.audit.populations import FITTED_EFFECTS, has_clusters
+from simkit.analyses.designs import best_models_first
 from simkit.analyses.phrases import lacking_benchmarks
 from simkit.analyses.result import Result, stacked_by_model
 from simkit.core.arrays import Seed, generator
@@ -23,11 +24,9 @@ from simkit.core.units import Units
 from simkit.engine.methods import LabelledMethod, Methods, labelled_methods, method_config
 from simkit.engine.tasks import Task
 from simkit.estimators.base import Method, capabilities, takes_embeddings
-from simkit.estimators.judge import corrected
 from simkit.estimators.registry import METHODS
 from simkit.estimators.usable import NEEDS_BOUNDS
 from simkit.planning.suite_pilot import FEWEST_LABELS
-from simkit.ranking.ranks import best_first
 
 _MAX_PROMPTS = 1_000_000  # for one model; a judgement, since an audit's time grows with the prompts
 # The others take a millisecond or more for each simulated benchmark, so they are audited only when named.
@@ -240,7 +239,7 @@ def _assumptions(board: Leaderboard, scenarios: pd.DataFrame, fits: pd.DataFrame
 def _auditable_models(board: Leaderboard, target: Target) -> tuple[dict[str, Outcomes], list[str]]:
     """Select the models that have enough results, best first, with notes on any left out."""
     with np.errstate(invalid="ignore"):  # a model that lacks a benchmark has no score
-        order = best_first(board.units.sign * corrected(board.outcomes).mean())
+        order = best_models_first(board, "micro")
     every = {board.models[index]: board.outcomes[index].without_absent() for index in order}
     faults = {
         model: fault for model, data in every.items() if (fault := _fault_of_design(data, board, target))

@@ -13,6 +13,7 @@ import numpy as np
 
 from simkit.core.arrays import Array, Floats
 from simkit.core.errors import InputError
+from simkit.core.numbering import benchmark_numbers, prompt_count
 from simkit.core.outcomes import Outcomes
 from simkit.core.targets import Target
 from simkit.core.truth import Draw
@@ -57,8 +58,7 @@ def design_populations(
 
 def has_clusters(data: Outcomes) -> bool:
     """Say whether any cluster has several prompts."""
-    prompts = data.shape[-1] if data.prompts is None else len(np.unique(data.prompts))
-    return bool(prompts > len(np.unique(data.layout.codes)))
+    return prompt_count(data) > len(np.unique(data.layout.codes))
 
 
 def _labels_whole_clusters(data: Outcomes) -> bool:
@@ -93,7 +93,7 @@ def with_imputed_gold(data: Outcomes, whole_clusters: bool, rng: np.random.Gener
     """
     assert data.gold is not None
     gold, labelled, clusters = data.gold.copy(), np.isfinite(data.gold), data.clusters.copy()
-    suite = np.zeros(data.shape, dtype=int) if data.benchmarks is None else data.benchmarks
+    suite = benchmark_numbers(data)
     for benchmark in np.unique(suite):
         own = np.flatnonzero(suite == benchmark)
         if whole_clusters:

@@ -11,11 +11,11 @@ from scipy import special
 
 from simkit.analyses.cluster.discovery import FoundClusters, embedded, embedder_name, find
 from simkit.analyses.complete_cases import scored
-from simkit.analyses.estimate.analysis import interval_row, method_notes
+from simkit.analyses.interval_tables import interval_row, method_notes
 from simkit.analyses.result import Result, stacked
 from simkit.clustering import geometry
 from simkit.clustering.shared import effective_prompts
-from simkit.clustering.vectors import Units as UnitVectors
+from simkit.clustering.vectors import UnitVectors
 from simkit.core.arrays import Array, Seed, generator, ratio
 from simkit.core.errors import InputError, counted, listed
 from simkit.core.interval import Interval

@@ -14,7 +14,7 @@ from simkit.clustering.priors import count_log_prior, only
 from simkit.clustering.shared import shared_chances
 from simkit.clustering.tfidf import tfidf
 from simkit.clustering.tree import Tree
-from simkit.clustering.vectors import Units, check_count, unit_rows
+from simkit.clustering.vectors import UnitVectors, check_count, unit_rows
 from simkit.core.arrays import Array, Floats
 from simkit.core.errors import InputError, check_whole, counted, listed
 from simkit.core.leaderboard import Leaderboard, texts_of
@@ -37,7 +37,7 @@ def embedder_name(embedder: str | os.PathLike[str] | None, embeddings: Any) -> s
 
 def embedded(
     board: Leaderboard, embedder: str, embeddings: Any, notes: list[str], progress: Progress
-) -> Units:
+) -> UnitVectors:
     """Read or compute a unit vector for each of `board.prompt_ids`, adding any warnings to `notes`."""
     check_count(len(board.prompt_ids))
     check_tree_fits(len(board.prompt_ids))  # before an embedder takes minutes
@@ -104,7 +104,7 @@ class FoundClusters:
 
 
 def find(
-    outcomes: Outcomes, units: Units, method: BhmEsc, count: int | None, progress: Progress
+    outcomes: Outcomes, units: UnitVectors, method: BhmEsc, count: int | None, progress: Progress
 ) -> FoundClusters:
     """Grow one tree over the prompts' vectors, and weigh each cut of it by all the models' results.
 

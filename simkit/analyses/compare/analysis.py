@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from simkit.analyses.compare.pair_tables import PairTests
+from simkit.analyses.designs import best_models_first, column_noun
 from simkit.analyses.result import Result
 from simkit.core.arrays import Seed
 from simkit.core.errors import InputError, counted, listed
@@ -17,9 +18,7 @@ from simkit.core.targets import Average, Target, check_question, significance
 from simkit.core.units import Units
 from simkit.core.unscored import check_two_scored
 from simkit.estimators.differences import PairedWildBootstrap
-from simkit.estimators.judge import corrected
 from simkit.estimators.registry import by_name
-from simkit.ranking.ranks import best_first
 
 # The two sizes are rough figures for the forecast of memory; how they were found is not recorded.
 _BYTES_FOR_A_PAIR = 320  # its row of the table, and the arrays that the row is made from
@@ -141,17 +140,16 @@ def compare(
         f"comparing {counted(pair_count, 'pair')} of {model_count:,} models on {counted(prompts, 'prompt')}",
         "choose fewer models with --model, or keep fewer prompts",
     )
-    asked, sign = check_question(target, average, confidence_level), board.units.sign
-    order = best_first(sign * corrected(board.outcomes, average).mean(average))
+    asked = check_question(target, average, confidence_level)
+    order = best_models_first(board, average)
     outcomes, models = board.outcomes[order], np.array(board.models, dtype=object)[order]
     method, settings = by_name(method, {})
-    tests = PairTests(models, sign, method, settings, asked, rng)
+    tests = PairTests(models, board.units.sign, method, settings, asked, rng)
     if board.benchmarks is None:
         table, by_benchmark = tests.overall(outcomes), None
     else:
         table, by_benchmark = tests.of_suite(outcomes, board.benchmarks)
-    unit = "cell" if "crossed" in outcomes.features else "prompt"
-    notes = [*board.notes, *_incomplete_note(table, int(outcomes.present.sum()), unit), *_test_notes(table)]
+    notes = [*board.notes, *_incomplete_note(table, board), *_test_notes(table)]
     if by_benchmark is not None:
         notes += _test_notes(by_benchmark[by_benchmark["prompts"] > 0], already_noted=table)
     if method == PairedWildBootstrap.name:
@@ -180,11 +178,12 @@ def _resolution_note(least_p: float, tests: int, level: float) -> Iterator[str]:
         )
 
 
-def _incomplete_note(table: pd.DataFrame, prompts: int, unit: str) -> Iterator[str]:
+def _incomplete_note(table: pd.DataFrame, board: Leaderboard) -> Iterator[str]:
     """Note the pairs that lack some of the prompts, or with a crossed factor some of the cells."""
-    if incomplete := int((table["prompts"] < prompts).sum()):
+    total, unit = int(board.outcomes.present.sum()), column_noun(board)
+    if incomplete := int((table[f"{unit}s"] < total).sum()):
         yield (
-            f"For {counted(incomplete, 'pair')} some of the {prompts:,} {unit}s have no result. "
+            f"For {counted(incomplete, 'pair')} some of the {total:,} {unit}s have no result. "
             f"Each pair is compared on the {unit}s that both have, "
             "so a difference may not be the gap between two scores."
         )

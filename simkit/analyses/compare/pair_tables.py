@@ -1,6 +1,6 @@
 """The tables of `compare`: a test of every pair of models, overall and in each benchmark of a suite."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -8,10 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from simkit.analyses.designs import WOULD_POOL, each_benchmark, ignores_column
 from simkit.analyses.phrases import lacking_benchmarks
 from simkit.analyses.result import stacked
 from simkit.core.arrays import Array, Seed, generator
 from simkit.core.interval import Interval
+from simkit.core.layout import Layout
+from simkit.core.numbering import prompt_numbers
 from simkit.core.outcomes import Outcomes
 from simkit.core.paired import Paired
 from simkit.core.settings import build
@@ -24,7 +27,6 @@ from simkit.estimators.user_methods import run_estimator
 from simkit.ranking.pairs import all_pairs, holm
 
 _EXACT_IN_FLOAT32 = 2**24  # counts below this are exact in the quicker type
-_POOLS = "the method would pool the benchmarks, which is not the suite's average: use robust for that"
 
 
 @dataclass(frozen=True)
@@ -46,10 +48,9 @@ class PairTests:
     @cached_property
     def declared(self) -> Capabilities:
         """What the method can use."""
-        method = self.method
-        return capabilities(
-            method if callable(method) else build("method", DIFFERENCES, method, self.settings)
-        )
+        if callable(self.method):
+            return capabilities(self.method, models=2)
+        return capabilities(build("method", DIFFERENCES, self.method, self.settings))
 
     def overall(self, outcomes: Outcomes) -> pd.DataFrame:
         """Tabulate the pairs of one benchmark."""
@@ -60,7 +61,7 @@ class PairTests:
 
         Holm's adjustment is over all the rows of each table.
         """
-        parts = dict(_benchmarks(outcomes, names))
+        parts = dict(each_benchmark(outcomes, names))
         by_benchmark = stacked({name: self._rows(part) for name, part in parts.items()}, "benchmark")
         if "benchmarks" in self.declared.uses or len(names) == 1:
             table = self._rows(outcomes)
@@ -88,23 +89,20 @@ class PairTests:
     ) -> pd.DataFrame:
         """Make a row for each pair, which lacks only the adjusted p-value and the verdict."""
         pairs, (first, second) = all_pairs(outcomes, test or self._test), np.triu_indices(len(self.models), 1)
-        exact = np.float32 if outcomes.shape[-1] < _EXACT_IN_FLOAT32 else float
-        present = (outcomes.trials > 0).astype(exact)
         columns = {
             "a": self.models[first],
             "b": self.models[second],
             "difference": pairs.estimate,
             **{name: getattr(pairs, name) for name in ("low", "high", "p_value", "se", "df")},
-            "prompts": (present @ present.T)[first, second].astype(int),
+            **_shared_counts(outcomes),
             "method": name_of(self.method) if callable(self.method) else self.method,
             **self.asked,
             "built_for": self.declared.target_for(self.asked["target"]),
             "reason": pairs.reason,
             "warning": pairs.warning,
         }
-        if features := outcomes.features & {"crossed", "gold"}:
-            columns["ignores"] = ", ".join(sorted(features - self.declared.uses)) or None
-        if "gold" in features:
+        columns |= ignores_column(outcomes, self.declared.uses)
+        if "gold" in outcomes.features:
             judged = all_pairs(outcomes.replace_trusted(gold=None), partial(difference, **self.asked))
             columns |= {
                 "judge_difference": judged.estimate,
@@ -131,13 +129,19 @@ class PairTests:
         return table
 
 
-def _benchmarks(outcomes: Outcomes, names: Sequence[str]) -> Iterator[tuple[str, Outcomes]]:
-    """Yield each benchmark that has prompts, with its name, as a suite of that one benchmark."""
-    numbers = np.asarray(outcomes.benchmarks)[0]
-    for number in np.unique(numbers):
-        yield names[number], outcomes.take(numbers == number)
+def _shared_counts(outcomes: Outcomes) -> dict[str, Array]:
+    """Count the prompts that each pair shares, and with a crossed factor the cells, as `estimate` does."""
+    present, prompts = outcomes.trials > 0, outcomes.prompt_layout
+    ones = present.astype(np.float32 if outcomes.shape[-1] < _EXACT_IN_FLOAT32 else float)
+    cells = (ones @ ones.T)[np.triu_indices(len(present), 1)].astype(int)
+    if prompts is None:
+        return {"prompts": cells}
+    prompts = Layout(prompt_numbers(outcomes), prompts.count)
+    with_later_models = (prompts.total(own & present[row + 1 :]) for row, own in enumerate(present[:-1]))
+    counts = [np.count_nonzero(each, axis=-1) for each in with_later_models]
+    return {"prompts": np.concatenate(counts), "cells": cells}
 
 
 def _no_test(a: Outcomes, b: Outcomes) -> Interval:
     """Stand in for a method that cannot test a suite's average."""
-    return Interval(np.full(b.shape[:-1], np.nan), np.nan, np.nan, reason=_POOLS)
+    return Interval(np.full(b.shape[:-1], np.nan), np.nan, np.nan, reason=WOULD_POOL)

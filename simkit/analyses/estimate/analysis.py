@@ -8,11 +8,19 @@ import numpy as np
 import pandas as pd
 
 from simkit.allocation.rules import check_threshold
+from simkit.analyses.designs import (
+    WOULD_POOL,
+    benchmarks_without_results,
+    best_models_first,
+    column_noun,
+    ignores_column,
+)
 from simkit.analyses.estimate import generations
 from simkit.analyses.estimate.components import components_table
 from simkit.analyses.estimate.design import design_columns
 from simkit.analyses.estimate.judge import judge_notes, judge_table
 from simkit.analyses.estimate.marks import marked
+from simkit.analyses.interval_tables import interval_row, method_notes
 from simkit.analyses.phrases import lacking_benchmarks
 from simkit.analyses.result import Result
 from simkit.core.arrays import Seed
@@ -29,10 +37,8 @@ from simkit.estimators.bayes.beta import BetaBinomial, BetaPooled
 from simkit.estimators.bayes.theta_prior import ThetaPrior, check_prior
 from simkit.estimators.registry import interval
 from simkit.estimators.robust import Robust
-from simkit.ranking.ranks import best_first
 
 _NO_LABELS = "no prompt{} has a gold label, so the judge cannot be corrected: label a random sample"
-_NO_AVERAGE = "it would pool the benchmarks, which is not the suite's average: use robust for that"
 
 
 @dataclass(frozen=True, eq=False)
@@ -174,7 +180,7 @@ def estimate(
     methods = _with_prior(labelled_methods(method), prior, threshold is not None)
     ks = None if pass_k is None else generations.check_ks(pass_k)
     asked = check_question(target, average, confidence_level)
-    order, features = _best_first(board, asked), board.outcomes.features
+    order, features = best_models_first(board, average).tolist(), board.outcomes.features
     tables: dict[str, Any] = {}
     if threshold is not None or ks:
         tables = generations.generation_tables(board, order, threshold, prior or "learned", ks, asked)
@@ -203,18 +209,6 @@ def estimate(
     return Estimates(table, by_target, tuple(notes), labelled, features=features, units=board.units, **tables)
 
 
-def _best_first(board: Leaderboard, asked: dict[str, Any]) -> list[int]:
-    """Order the models by their observed scores, or with gold labels by their corrected ones."""
-    if "gold" in board.outcomes.features:
-        models = (board.outcomes[index].without_absent() for index in range(len(board.models)))
-        scores = np.array(
-            [_model_interval(data, Robust(), board.benchmarks, asked).estimate for data in models]
-        )
-    else:
-        scores = board.outcomes.mean(asked["average"])
-    return [int(index) for index in best_first(board.units.sign * scores)]
-
-
 def _model_rows(
     board: Leaderboard, index: int, methods: dict[str, Method], asked: dict[str, Any], rng: Seed
 ) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
@@ -226,8 +220,7 @@ def _model_rows(
         for label, estimator in methods.items():
             result = _model_interval(data, estimator, names, asked, rng)
             columns = design | {"built_for": served(estimator, asked["target"])}
-            if usable := data.features & {"crossed", "gold"}:
-                columns["ignores"] = ", ".join(sorted(usable - capabilities(estimator).uses)) or None
+            columns |= ignores_column(data, capabilities(estimator).uses)
             yield interval_row(model, label, result, asked, columns)
 
     benchmarks = [
@@ -259,7 +252,7 @@ def _model_interval(
         return Interval(np.nan, np.nan, np.nan, reason=reason)
     if len(parts) > 1 and "benchmarks" not in uses:
         mean = np.mean([interval(part, method, rng=rng, **asked).estimate for part in parts])
-        return Interval(mean, np.nan, np.nan, reason=_NO_AVERAGE)
+        return Interval(mean, np.nan, np.nan, reason=WOULD_POOL)
     return interval(data if len(parts) > 1 else parts[0], method, rng=rng, **asked)
 
 
@@ -267,14 +260,14 @@ def _why_no_score(data: Outcomes, benchmarks: Sequence[str] | None, needs_gold: 
     """Name what a model lacks for a suite's average or for a corrected score, if it has any result at all."""
     if not data.summary.prompts:
         return None
-    parts = dict(zip(benchmarks or (), data.by_benchmark, strict=False))
-    if lacking := [name for name, part in parts.items() if not part.summary.prompts]:
+    if lacking := benchmarks_without_results(data, benchmarks):
         return lacking_benchmarks(lacking)
     if not needs_gold:
         return None
     if np.isnan(np.asarray(data.gold)).all():
         return _NO_LABELS.format("")
-    unlabelled = [name for name, part in parts.items() if np.isnan(np.asarray(part.gold)).all()]
+    parts = zip(benchmarks or (), data.by_benchmark, strict=False)
+    unlabelled = [name for name, part in parts if np.isnan(np.asarray(part.gold)).all()]
     return _NO_LABELS.format(f" in {listed(unlabelled, 5)}") if unlabelled else None
 
 
@@ -295,22 +288,6 @@ def _with_prior(
     return methods | changed
 
 
-def interval_row(
-    model: str, label: str, result: Interval, asked: dict[str, Any], more: dict[str, Any]
-) -> dict[str, Any]:
-    """Flatten one interval into a table row, with the question `asked` and `more` columns."""
-    numbers = {name: getattr(result, name) for name in ("estimate", "low", "high", "width", "se", "df")}
-    return {
-        "model": model,
-        "method": label,
-        **{name: np.nan if value is None else float(value) for name, value in numbers.items()},
-        **asked,
-        **more,
-        "reason": result.reason or None,
-        "warning": result.warning or None,
-    }
-
-
 def _comparability_notes(board: Leaderboard, average: Average) -> Iterator[str]:
     """Note if the models were not scored on the same prompts, or if a macro average has no clusters."""
     counts = board.outcomes.result_counts(axis=1)
@@ -321,20 +298,13 @@ def _comparability_notes(board: Leaderboard, average: Average) -> Iterator[str]:
     if incomplete:
         yield (
             f"Results are incomplete for {counted(len(incomplete), 'model')} "
-            f"({listed(incomplete, 3)}; of {total:,} {'cells' if board.crossed else 'prompts'}). "
+            f"({listed(incomplete, 3)}; of {total:,} {column_noun(board)}s). "
             "Each is scored on the prompts that it has, so the scores are not strictly comparable."
         )
     if np.count_nonzero(counts) > 1 and counts.sum() == total:
         yield f"No two models share a prompt: {SHARE_IDS}."
     if board.clusters is None and average == "macro":
         yield "Without cluster labels the macro average is the micro average."
-
-
-def method_notes(scores: pd.DataFrame) -> Iterator[str]:
-    """Note each reason why a method gave no interval, and each warning, with the models concerned."""
-    for column, opening in (("reason", "No {} interval for {}"), ("warning", "Do not trust {} for {}")):
-        for (method, text), rows in scores.groupby(["method", column], sort=False):
-            yield f"{opening.format(method, listed(rows['model'], 3))}: {text}."
 
 
 def _benchmark_notes(benchmarks: pd.DataFrame, scores: pd.DataFrame) -> Iterator[str]:

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from simkit.core.arrays import Array, ratio
+from simkit.core.arrays import ratio
+from simkit.core.numbering import drawn_clusters, prompt_numbers
 from simkit.core.outcomes import Outcomes
 from simkit.core.targets import Average
 from simkit.estimators.classical.independent import clt_variance
@@ -35,26 +36,6 @@ def design_columns(data: Outcomes, average: Average) -> dict[str, Any]:
     if "unbounded" in data.features:
         columns |= _extreme_score(data, average)
     return columns
-
-
-def prompt_numbers(data: Outcomes) -> Array:
-    """Number the prompts of one model's cells. Without a crossed factor each cell is a prompt."""
-    return np.arange(data.shape[-1]) if data.prompts is None else data.prompts
-
-
-def benchmark_numbers(data: Outcomes) -> Array:
-    """Number the benchmarks of one model's cells. Without a suite all are in benchmark 0."""
-    return np.zeros(data.shape, dtype=np.intp) if data.benchmarks is None else data.benchmarks
-
-
-def drawn_clusters(data: Outcomes) -> Array:
-    """Number one model's clusters over a whole suite, where a benchmark with one label has its prompts."""
-    if data.benchmarks is None:
-        return data.clusters
-    present, benchmarks = data.trials > 0, data.benchmarks
-    own_clusters = (data.clusters[present & (benchmarks == each)] for each in range(benchmarks.max() + 1))
-    has_one_label = np.array([len(np.unique(clusters)) == 1 for clusters in own_clusters])
-    return np.where(has_one_label[benchmarks], data.layout.count + prompt_numbers(data), data.clusters)
 
 
 def design_effect(data: Outcomes, average: Average) -> float:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from simkit.analyses.designs import benchmarks_without_results, check_passes_and_failures, column_noun
 from simkit.analyses.phrases import lacking_benchmarks
 from simkit.analyses.result import model_notes, stacked_by_model
 from simkit.core.arrays import Array, Floats, dot
@@ -112,18 +113,7 @@ def generation_tables(
     asked: dict[str, Any],
 ) -> dict[str, pd.DataFrame]:
     """Build the tables of any threshold and of pass@k, or refuse results that allow neither."""
-    flag = "--pass-k" if threshold is None else "--threshold"
-    if "gold" in board.outcomes.features:
-        raise InputError(
-            f"{flag} needs each generation's result, which a prompt's gold label cannot correct: leave out "
-            f"{flag}, or leave out --gold to take the judge to be right"
-        )
-    if not board.units.is_proportion:
-        low, high = board.units.bounds
-        raise InputError(
-            f"{flag} needs each generation to pass or fail, and these scores run from {low:g} to {high:g}: "
-            "turn them into 0 and 1, and leave out --range"
-        )
+    check_passes_and_failures(board, "--pass-k" if threshold is None else "--threshold")
     counts = board.outcomes.result_counts(axis=1)
     scored = [index for index in order if counts[index]]
     if not scored:
@@ -247,8 +237,7 @@ def _passes_table(
     for index in order:
         data = board.outcomes[index].without_absent()
         fewest = int(data.trials.min())
-        parts = zip(board.benchmarks or (), data.by_benchmark, strict=False)
-        lacking = [name for name, part in parts if not part.summary.prompts]
+        lacking = benchmarks_without_results(data, board.benchmarks)
         for k in ks or sorted({k for k in (*_DEFAULT_KS, fewest) if k <= fewest}):
             for measure in PASSES:
                 row = {"model": board.models[index], "measure": measure, "k": k}
@@ -270,8 +259,7 @@ def generation_notes(board: Leaderboard, tables: dict[str, pd.DataFrame]) -> Ite
         is_mean = posteriors["quantity"] == "mean"
         listed_ids = len(board.prompt_ids if board.crossed else every_id(board))
         if unrun := listed_ids - counts["prompts"].max():
-            unit = "cell" if board.crossed else "prompt"
-            yield f"Not in the count, for want of any result: {counted(unrun, unit)}."
+            yield f"Not in the count, for want of any result: {counted(unrun, column_noun(board))}."
         yield from model_notes("Do not trust the posterior count of", counts)
         yield from model_notes("Do not trust the mean theta of", posteriors[is_mean])
         worst = worst_theta(board.lower_is_better)[1]

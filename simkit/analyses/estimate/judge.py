@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from simkit.analyses.estimate.design import drawn_clusters
-from simkit.analyses.estimate.label_checks import check_labels
+from simkit.analyses.label_checks import check_labels
 from simkit.analyses.result import model_notes
 from simkit.core.arrays import Array, Floats, ratio
 from simkit.core.errors import listed
 from simkit.core.formatting import p_text
 from simkit.core.interval import Interval
 from simkit.core.leaderboard import Leaderboard
+from simkit.core.numbering import drawn_clusters
 from simkit.core.outcomes import Outcomes
 from simkit.estimators.registry import difference, interval
 
@@ -120,13 +120,13 @@ def judge_notes(judge: pd.DataFrame) -> Iterator[str]:
     if rest := [model for _, rows in groups[_MAX_WARNINGS_IN_FULL:] for model in rows["model"]]:
         yield f"Nor do those of {listed(rest, 5)}: the table judge of --json or --out has the figures."
     few = judge[
-        (judge["labelled_unit"] == "cluster")
+        (judge["sampling_unit"] == "cluster")
         & (judge["labelled_units"] <= _FEW_LABELLED_CLUSTERS)
-        & (judge["labelled_units"] < judge["units"])
+        & (judge["labelled_units"] < judge["total_units"])
     ]
     texts = [
         f"they cover only {drawn} of the {total:,.0f} clusters, which is too few to check. Label more "
         "clusters, or prompts from all of them"
-        for drawn, total in zip(few["labelled_units"], few["units"], strict=True)
+        for drawn, total in zip(few["labelled_units"], few["total_units"], strict=True)
     ]
     yield from model_notes("The gold labels may not be a random sample for", few.assign(warning=texts))

@@ -71,9 +71,9 @@ def _gain_paragraph(judge: pd.DataFrame) -> str:
             f"{verdict}: robust's interval is {typically}{ratio:.2f} times as wide as from the gold "
             "labels alone."
         )
-    partly = judge[judge["labelled_units"].between(1, judge["units"] - 1)]
+    partly = judge[judge["labelled_units"].between(1, judge["total_units"] - 1)]
     if len(partly):
-        units = " or ".join(partly["labelled_unit"].map(_LABELLED_UNITS).unique())
+        units = " or ".join(partly["sampling_unit"].map(_LABELLED_UNITS).unique())
         sentences.append(
             f"The labels cover {units}, and the correction holds only if those were chosen at random."
         )

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from simkit.analyses.designs import each_benchmark
 from simkit.core.errors import counted, listed
 from simkit.core.leaderboard import Leaderboard
 from simkit.core.outcomes import Outcomes
@@ -51,7 +52,6 @@ def _columns(table: pd.DataFrame, board: Leaderboard) -> Iterator[tuple[str, pd.
     if "benchmark" not in table:
         yield "the average", table, board.outcomes
         return
-    numbers = np.asarray(board.outcomes.benchmarks)[0]
-    for number, name in enumerate(board.benchmarks or ()):
+    for name, outcomes in each_benchmark(board.outcomes, board.benchmarks or ()):
         if len(rows := table[table["benchmark"] == name]):
-            yield name, rows, board.outcomes.take(numbers == number)
+            yield name, rows, outcomes

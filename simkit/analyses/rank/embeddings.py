@@ -11,7 +11,7 @@ import pandas as pd
 
 from simkit.analyses.cluster.discovery import embedded, embedder_name, find
 from simkit.analyses.rank.ranked_board import RankedBoard
-from simkit.clustering.vectors import MOST_PROMPTS, Units
+from simkit.clustering.vectors import MOST_PROMPTS, UnitVectors
 from simkit.core.arrays import Floats
 from simkit.core.errors import InputError
 from simkit.core.leaderboard import Leaderboard, texts_of
@@ -32,7 +32,7 @@ class PromptEmbeddings:
 
     name: str
     prompt_ids: tuple[str, ...]
-    units: Units
+    units: UnitVectors
     requested: bool
     """Whether the user named an embedder or gave embeddings."""
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from simkit.analyses.estimate.label_checks import check_labels
+from simkit.analyses.label_checks import check_labels
 from simkit.analyses.phrases import UNBOUNDED_ASSUMPTION
 from simkit.analyses.rank.ranked_board import RankedBoard
 from simkit.core.errors import counted, listed

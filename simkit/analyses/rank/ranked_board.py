@@ -11,6 +11,7 @@ from simkit.core.arrays import Array, Floats
 from simkit.core.errors import InputError, counted, listed
 from simkit.core.layout import Layout
 from simkit.core.leaderboard import Leaderboard
+from simkit.core.numbering import prompt_count
 from simkit.core.outcomes import Outcomes
 from simkit.core.targets import Average
 from simkit.estimators.judge import FEWEST_LABELS, corrected
@@ -86,7 +87,7 @@ class RankedBoard:
     def has_clusters(self) -> bool:
         """Whether some benchmark has several clusters, which are not all single prompts."""
         parts = self.outcomes.by_benchmark
-        return any(1 < part.summary.clusters.max() < _prompt_count(part) for part in parts)
+        return any(1 < part.summary.clusters.max() < prompt_count(part) for part in parts)
 
     @property
     def has_range(self) -> bool:
@@ -98,11 +99,6 @@ class RankedBoard:
         """The judge's scores on the ranking scale, with a column for each prompt and no gold labels."""
         outcomes = self.judged if self.judged.gold is None else self.judged.replace_trusted(gold=None)
         return by_prompt(replace(self.board, outcomes=outcomes, lower_is_better=False))
-
-
-def _prompt_count(outcomes: Outcomes) -> int:
-    """Count the prompts, each once however many cells it has."""
-    return len(np.unique(outcomes.prompt_layout.codes)) if outcomes.prompt_layout else outcomes.shape[-1]
 
 
 def by_prompt(board: Leaderboard) -> Leaderboard:

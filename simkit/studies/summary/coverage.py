@@ -17,7 +17,7 @@ from simkit.studies.summary.tables import cells, header
 
 SHORT_BY = 3  # Monte Carlo SEs; an exact method falls this far short by chance in about 1 scenario of 700
 _FEW_MISSES = 25  # expected of an exact method; with fewer, its miss rate has a relative SE above a fifth
-_OF_THE_UNITS = ("units", "top_grade", "magnitude", "range", "score")
+_SETTINGS_OF_UNITS = ("units", "top_grade", "magnitude", "range", "score")
 
 
 class IntervalPresentation(Presentation):
@@ -133,9 +133,8 @@ def verdict(section: Section) -> str:
         sentences.append(f"{best} {short}." if is_alone else f"Every method {short}; {best} least so.")
     if "hierarchical" in set(rows["method"]) and set(rows["simulator"]) == {"beta"}:
         sentences.append("The beta simulator is the model behind hierarchical, so it flatters that method.")
-    if {f"simulator.{name}" for name in _OF_THE_UNITS} & set(section.swept) and section.has_setting(
-        "units", "range"
-    ):
+    sweeps_units = any(f"simulator.{name}" in section.swept for name in _SETTINGS_OF_UNITS)
+    if sweeps_units and section.has_setting("units", "range"):
         sentences.append("The scenarios' scores have different units, so compare widths within a scenario.")
     if rows["replications"].min() * (1 - level) < _FEW_MISSES:
         sentences.append("With this few replications, only a large shortfall can show.")

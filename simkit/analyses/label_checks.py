@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from simkit.analyses.estimate.design import benchmark_numbers, drawn_clusters, prompt_numbers
 from simkit.core.arrays import Array, Floats, ratio
 from simkit.core.errors import counted
+from simkit.core.numbering import benchmark_numbers, drawn_clusters, prompt_numbers
 from simkit.core.outcomes import Outcomes
 
 FALSE_ALARM_RATE = 0.01  # the most for a whole file; a judgement, so that a warning is worth acting on
@@ -32,9 +32,9 @@ def check_labels(models: Sequence[Outcomes], digits: int = 3) -> pd.DataFrame:
     for sample, own in zip(samples, checks, strict=True):
         failed = [check.finding for check in own if check.p_value * tests <= FALSE_ALARM_RATE]
         row = {
-            "labelled_unit": sample.unit if sample else None,
+            "sampling_unit": sample.unit if sample else None,
             "labelled_units": int(sample.labelled.sum()) if sample else 0,
-            "units": len(sample.labelled) if sample else np.nan,
+            "total_units": len(sample.labelled) if sample else np.nan,
             "sample_p_value": min((min(check.p_value * tests, 1) for check in own), default=np.nan),
             "warning": "; ".join(failed) or None,
         }
@@ -138,11 +138,8 @@ class LabelledSample:
             np.column_stack([counts, sizes, drawn, total]).astype(int), axis=0, return_inverse=True
         )
         tails, chances_of_none = np.array([_hypergeometric(*row) for row in alike])[which.ravel()].T
-        uneven, empty, expected_empty = (
-            2 * len(sizes) * tails.min(),
-            (counts == 0).sum(),
-            chances_of_none.sum(),
-        )
+        empty, expected_empty = (counts == 0).sum(), chances_of_none.sum()
+        uneven = 2 * len(sizes) * tails.min()
         too_many_empty = special.bdtrc(empty - 1, len(sizes), min(expected_empty / len(sizes), 1))
         if too_many_empty <= uneven:
             finding = (
@@ -164,9 +161,8 @@ def _hypergeometric(count: int, size: int, drawn: int, total: int) -> tuple[floa
     possible = np.arange(max(size + drawn - total, 0), min(size, drawn) + 1)
     table = [possible, size - possible, drawn - possible, total - size - drawn + possible]
     chances = special.softmax(-special.gammaln(np.add(table, 1)).sum(axis=0))
-    return min(chances[possible <= count].sum(), chances[possible >= count].sum()), chances[
-        possible == 0
-    ].sum()
+    smaller_tail = min(chances[possible <= count].sum(), chances[possible >= count].sum())
+    return smaller_tail, chances[possible == 0].sum()
 
 
 def _centred_ranks(values: Array) -> Floats:

@@ -12,7 +12,7 @@ import numpy as np
 
 from simkit.core.arrays import Array, Floats, ratio
 from simkit.core.errors import InputError
-from simkit.core.numbering import benchmark_numbers
+from simkit.core.numbering import benchmark_numbers, prompt_numbers
 from simkit.core.outcomes import Outcomes
 from simkit.core.targets import Target
 from simkit.core.units import Bounds
@@ -184,17 +184,12 @@ def _shows_generations(models: Sequence[Outcomes]) -> bool:
     return found["generations"].sources == ("generations",)
 
 
-def _prompt_codes(data: Outcomes) -> Array:
-    """Number each cell's prompt."""
-    return np.arange(data.shape[-1]) if data.prompts is None else data.prompts
-
-
 def _estimate_benchmark(
     models: Sequence[Outcomes], separable: bool, target: Target, cautious: bool
 ) -> PilotBenchmark:
     """Estimate one benchmark's components, from each model's outcomes on it."""
     data, scores = models[0], np.array([each.scores for each in models])
-    sizes = np.unique(np.unique([data.clusters, _prompt_codes(data)], axis=1)[0], return_counts=True)[1]
+    sizes = np.unique(np.unique([data.clusters, prompt_numbers(data)], axis=1)[0], return_counts=True)[1]
     values, seen, judge, generations, noise = values_of(scores), data, None, 0.0, 0.0
     if separable:
         found = variance_components(data, less=models[1] if models[1:] else None)["generations"]
@@ -252,7 +247,7 @@ def _estimate_components(
     last component is that of single cells, and holds the noise of their generations.
     """
     prompts, crossed = (
-        _prompt_codes(design),
+        prompt_numbers(design),
         np.zeros(len(values)) if design.crossed is None else design.crossed,
     )
     levels: dict[Source, list[Array]] = {

@@ -205,6 +205,10 @@ DIFFERENCES = ["unpaired", "paired", "mcnemar", "cr0", "cr1", "cr2", "robust"]
 MORE_METHODS = {"comparison": DIFFERENCES, "ranking": DIFFERENCES, "clustering": ["bhm_esc_paper"]}
 # The manual has these words, but not as attributes of these objects.
 NOT_PUBLIC = {("Outcomes", "layout"), ("Leaderboard.prompts", "source"), ("compare()", "models")}
+# The manual names `units` only as a setting of simulators.
+NOT_PUBLIC |= {
+    (kind, "units") for kind in ["Leaderboard", "estimate()", "compare()", "rank()", "cluster()", "audit()"]
+}
 NEEDS = {
     "resample": {"file": "board.csv", "model": "model_1"},
     "recorded": {"file": "board.csv", "model": "model_1"},

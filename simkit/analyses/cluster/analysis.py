@@ -66,8 +66,8 @@ class Clustering(Result):
         One row: how the clusters were found, and how clearly the embeddings are clustered.
     notes : tuple of str
         What was assumed, and what to be careful of.
-    units : Units
-        The scores' `bounds`, whether `lower_is_better`, and the `digits` that they are shown with.
+    units
+        What the report needs to know of the scores' range. For internal use.
 
     Examples
     --------

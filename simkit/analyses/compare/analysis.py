@@ -43,10 +43,8 @@ class Comparison(Result):
         The models' names, best first.
     benchmarks : DataFrame or None
         For a suite, a row for each benchmark and pair.
-    features : frozenset of str
-        Which of "crossed", "benchmarks", "gold" and "unbounded" the results had.
-    units
-        The scores' `bounds`, and whether `lower_is_better`.
+    features, units
+        What the report needs to know of the design and of the scores' range. For internal use.
 
     Examples
     --------

@@ -73,10 +73,8 @@ class Estimates(Result):
         With a crossed factor, how much of the variance comes from each source.
     judge : DataFrame or None
         With gold labels, the judge's own score, its errors, and what it adds to the labels.
-    features : frozenset of str
-        Which of "crossed", "benchmarks", "gold" and "unbounded" the results had.
-    units
-        The scores' `bounds`, and whether `lower_is_better`.
+    features, units
+        What the report needs to know of the design and of the scores' range. For internal use.
 
     Examples
     --------

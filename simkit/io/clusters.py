@@ -144,8 +144,6 @@ def _look_up_by_benchmark(
 
     Such a benchmark gets one label throughout, which makes its prompts the clusters.
     """
-    if all(each.id_positions == (at,) for each, at in columns):  # like the ids, these differ by benchmark
-        return Column(np.arange(len(ids.labels)), ids.labels)
     known = {label for each, at in columns for label in each.ids.take(~each.table.at(at).equals("")).labels}
     has_label = pd.Index(list(ids.labels), dtype=object).isin(known)
     is_labelled = np.bincount(benchmarks.codes[has_label], minlength=len(benchmarks.labels)) > 0

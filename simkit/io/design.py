@@ -161,7 +161,8 @@ def _with_benchmarks_in_ids(
         raise InputError(f"{fault}: rename a benchmark")
     notes.append(
         f"Ids coincide across benchmarks ({listed(sorted(sharing), 5)}). They were taken as different "
-        "prompts, and named benchmark/id."
+        "prompts, and named benchmark/id. If they are the same questions, as in translations, give their "
+        "column to --cluster, or the average's interval is too narrow."
     )
     return new, prompts and renamed(prompts)
 

@@ -177,11 +177,12 @@ def test_every_way_to_name_tasks_and_injections_gives_one_interval(suite):
         product("ab" if suite else "a", "pqrstu", "wxyz"), columns=["suite", "user_task", "injection"]
     ).iloc[1:]
     rows = rows.assign(score=rng.integers(0, 2, len(rows)))
+    distinct = rows.assign(user_task=rows["suite"] + rows["user_task"])
     ways = [
         (rows, {"id_column": "user_task"}),
-        (rows, {"cluster": "user_task"}),
-        (rows, {"id_column": "user_task,injection", "cluster": "user_task"}),
-        (rows, {"id_column": "injection", "cluster": "user_task"}),
+        (distinct, {"cluster": "user_task"}),
+        (distinct, {"id_column": "user_task,injection", "cluster": "user_task"}),
+        (distinct, {"id_column": "injection", "cluster": "user_task"}),
         (rows.assign(id=range(len(rows)), own=rows["suite"] + rows["user_task"]), {"cluster": "own"}),
     ]
     by_hand = simkit.Outcomes(
@@ -197,6 +198,12 @@ def test_every_way_to_name_tasks_and_injections_gives_one_interval(suite):
         for target in ("new_clusters", "new_prompts"):
             found, right = (simkit.interval(data, target=target) for data in (board.outcomes[0], by_hand))
             assert (found.low, found.high) == pytest.approx((right.low, right.high))
+
+
+def test_ids_given_as_clusters_are_the_same_questions_in_every_benchmark():
+    rows = "language,id,score en,1,1 en,2,0 fr,1,1 fr,2,0"
+    assert noted(read(rows, benchmark="language"), "translations", "--cluster")
+    assert read(rows, benchmark="language", cluster="id").outcomes.clusters.tolist() == [[0, 1, 0, 1]]
 
 
 def test_a_cluster_with_several_rows_in_a_cell_is_no_prompt():

@@ -103,6 +103,8 @@ def _legend(estimates: Estimates, benchmarks: pd.DataFrame) -> Iterator[str]:
         f"({listed(methods)}) rounded outwards.{direction_note(units.lower_is_better)}"
     )
     yield f"In the average {average_meaning(scores['average'].iloc[0], estimates.features)}."
+    if corrected:
+        yield "The average is corrected as a whole, so it can differ a little from the mean of its row."
     yield from ignored_sentences(scores)
     if benchmarks["among_best"].notna().any():
         yield (

@@ -298,3 +298,22 @@ def test_simple_evals_ru():
     expected = complete.groupby(["model", "benchmark"])["score"].mean().groupby("model").mean()
     np.testing.assert_allclose(ranking.models["score"], expected.sort_values(ascending=False))
     assert ranking.models["benchmarks"].eq(7).all()
+
+
+def test_a_note_gives_the_score_that_dropped_prompts_move_most():
+    table = SIMPSON[(SIMPSON["model"] == "A") | (SIMPSON["prompt_id"] != "small9")]
+    notes = " ".join(ranked(table, benchmark="suite").notes)
+    assert "They differ most for A: 0.7500 here, and 0.7000 there." in notes
+    assert "differ most" not in " ".join(ranked(SIMPSON, benchmark="suite").notes)
+
+
+def test_rank_intervals_allow_for_a_benchmark_of_few_clusters():
+    """B leads by 0.1 with an SE of 0.014, of which a part with the SE 0.005 has 1 degree of freedom."""
+    gaps = np.r_[np.repeat([0.09, 0.11], 50), 0.1 + np.tile([-0.25, 0.25], 50)]
+    design = {"prompt_id": range(200), "suite": np.repeat(["few", "many"], 100)}
+    design["cluster"] = np.r_[np.repeat([0, 1], 50), 2:102]
+    table = pd.concat(pd.DataFrame(design | {"model": m, "score": 0.4 + gaps * (m == "B")}) for m in "AB")
+    board = simkit.read(table, benchmark="suite")
+    assert simkit.difference(board.outcomes[0], board.outcomes[1]).p_value < 0.001
+    for level, worst in (0.95, 1), (0.99, 2):  # the tail of Student's t with 1 df gives p = 0.03
+        assert simkit.rank(board, confidence_level=level, **QUICK).models["rank_high"][0] == worst

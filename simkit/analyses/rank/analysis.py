@@ -12,7 +12,7 @@ import pandas as pd
 from simkit.analyses.complete_cases import completed
 from simkit.analyses.rank import embeddings as embedding
 from simkit.analyses.rank import failures, parts, reweighting
-from simkit.analyses.rank.notes import label_warning, ranking_notes
+from simkit.analyses.rank.notes import label_warning, moved_score_note, ranking_notes
 from simkit.analyses.rank.ranked_board import RankedBoard, without_lone_benchmark
 from simkit.analyses.result import Result
 from simkit.core.arrays import Floats, Seed, generator
@@ -30,6 +30,7 @@ from simkit.io.weights import read_weights
 from simkit.ranking import noise
 from simkit.ranking.bounds import flip_shift, rank_bounds
 from simkit.ranking.dependence import EXTENTS
+from simkit.ranking.few_levels import allowing_for_few_levels
 from simkit.ranking.pairs import all_pairs, rank_intervals
 from simkit.ranking.ranks import MEASURES, Spread, beats, ranks, spread
 from simkit.ranking.schemes import EMBEDDED, SCHEMES, Reweighting
@@ -213,7 +214,7 @@ def rank(
     user_weights = None if weights is None else read_weights(weights, as_read, encoding, notes)
     complete = completed(as_read, incomplete)
     ranked = RankedBoard.of(complete, average)
-    notes += label_warning(complete)
+    notes += [*moved_score_note(as_read, ranked), *label_warning(complete)]
     board = ranked.board
     del complete  # the sorted copy takes its place in memory
     draws = check_whole("draws", draws, 2, _MAX_DRAWN_SCORES // len(board.models))
@@ -249,6 +250,7 @@ def rank(
             spreads[EMBEDDED] = spread(scores, macro_scores)
 
     tested_pairs = all_pairs(board.outcomes, partial(difference, **question))
+    tested_pairs = allowing_for_few_levels(tested_pairs, board.outcomes, target, average)
     models = _models_table(
         ranked, tested_pairs, mixes, question, max_ratio, time_limit, part_of(advance, 0.2)
     )

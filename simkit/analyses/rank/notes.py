@@ -9,8 +9,10 @@ from simkit.analyses.label_checks import check_labels
 from simkit.analyses.phrases import UNBOUNDED_ASSUMPTION
 from simkit.analyses.rank.ranked_board import RankedBoard
 from simkit.core.errors import counted, listed
+from simkit.core.formatting import number
 from simkit.core.interval import Interval
 from simkit.core.leaderboard import Leaderboard
+from simkit.estimators.judge import corrected
 
 
 def ranking_notes(
@@ -51,6 +53,22 @@ def _pair_notes(pairs: Interval) -> Iterator[str]:
         for text, count in pd.Series(np.ravel(texts)).value_counts(sort=False).items():
             if text:
                 yield f"{opening.format(counted(count, 'pair'))}: {text}."
+
+
+def moved_score_note(as_read: Leaderboard, ranked: RankedBoard) -> Iterator[str]:
+    """Name the score that moves most, if prompts were dropped from a suite, a crossed or a judged design."""
+    board, average, digits = ranked.board, ranked.average, as_read.units.digits
+    if not as_read.outcomes.features or board.outcomes.shape[-1] == as_read.outcomes.present.sum():
+        return
+    own = as_read.outcomes[[as_read.models.index(model) for model in board.models]]
+    here, there = ranked.in_own_units(ranked.scores), corrected(own, average).mean(average)
+    if (gaps := np.abs(here - there)).max() >= 10.0 ** -(digits + 1):
+        most = int(gaps.argmax())
+        yield (
+            "Every model is scored on the same prompts here, while simkit estimate uses all that a model "
+            f"has, so the scores differ. They differ most for {board.models[most]}: "
+            f"{number(here[most], digits + 1)} here, and {number(there[most], digits + 1)} there."
+        )
 
 
 def label_warning(board: Leaderboard) -> Iterator[str]:

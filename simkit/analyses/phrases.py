@@ -8,36 +8,44 @@ import pandas as pd
 from simkit.core.errors import listed
 from simkit.core.formatting import number, with_limits
 from simkit.core.targets import MEANINGS
+from simkit.core.units import Units
 
 UNBOUNDED_ASSUMPTION = (
     "The scores have no limit, so robust assumes that the tail beyond the largest score seen is no heavier "
     "than the data suggest: a rare, far larger score would be missed."
 )
+_SCOPES = {
+    "benchmarks": "The benchmarks stay fixed.",
+    "gold": "The true score is the one that gold labels would give.",
+}
 
 
 def population(target: str, labelled: bool, features: Collection[str] = ()) -> str:
     """Name what an interval speaks for, as in "the score on ...", given the `Outcomes.features` of the data.
 
-    Clusters are not mentioned if the prompts have no labels.
+    Clusters are not mentioned if the prompts have no labels. `scope_note` adds the benchmarks and the judge.
     """
+    if "crossed" in features and target == "new_clusters":
+        return f"fresh {'clusters' if labelled else 'prompts'} and fresh crossed values like these"
     has_own_meaning = labelled or target == "these_prompts"
     text = MEANINGS[target] if has_own_meaning else "fresh prompts from the same source as these"
-    if "crossed" in features and target != "new_clusters":
-        text += ", under these same crossed values"
-    elif "crossed" in features and labelled:
-        text = "the whole populations that the clusters and the crossed values were drawn from"
-    elif "crossed" in features:
-        text = "fresh prompts under fresh crossed values, from the same sources as these"
-    if "benchmarks" in features:
-        text += ", in these same benchmarks"
-    if "gold" in features:
-        text += ", as gold labels would score them"
-    return text
+    return f"{text}, under these same crossed values" if "crossed" in features else text
+
+
+def scope_note(features: Collection[str]) -> str:
+    """Give the sentences to append after a `population`, for a suite and for gold labels, or else nothing."""
+    return "".join(f" {sentence}" for feature, sentence in _SCOPES.items() if feature in features)
+
+
+def average_name(average: str, features: Collection[str] = ()) -> str:
+    """Name an average in a title. For a suite, "micro average" alone would suggest pooled benchmarks."""
+    return f"{average} average{' within benchmarks' if 'benchmarks' in features else ''}"
 
 
 def average_meaning(average: str, features: Collection[str] = ()) -> str:
     """Say what counts the same in an average, as in "every prompt counts the same"."""
-    unit = "cluster" if average == "macro" else "cell" if "crossed" in features else "prompt"
+    smallest = "cell (a prompt under one crossed value)" if "crossed" in features else "prompt"
+    unit = "cluster" if average == "macro" else smallest
     if "benchmarks" in features:
         return f"every benchmark counts the same, and within a benchmark every {unit} does"
     return f"every {unit} counts the same"
@@ -48,9 +56,14 @@ def lacking_benchmarks(names: Iterable[str]) -> str:
     return f"there are no results in {listed(names, 5)}, and the average needs every benchmark"
 
 
-def direction_note(lower_is_better: bool) -> str:
-    """Give a sentence to append to a paragraph if the lowest score is the best, or else nothing."""
-    return " Lower is better." if lower_is_better else ""
+def direction_note(units: Units, features: Collection[str] = ()) -> str:
+    """Give a sentence to append that says which way is better, or nothing for a plain pass rate.
+
+    Attack rates and costs come with a design or a range, and there a forgotten flag must show.
+    """
+    if units.lower_is_better:
+        return " Lower is better."
+    return " Higher is taken to be better." if features or not units.is_proportion else ""
 
 
 def unlabelled_note(labelled: bool) -> str:

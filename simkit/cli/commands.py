@@ -72,12 +72,14 @@ def _analysis_flags(command: AnalysisCommand) -> Flags:
             choices=["drop", "zero", "worst"],
         ),
         FlagHeading("the evaluation's design"),
-        Flag("--benchmark COLUMN", "the parts of a suite, which count the same; or file, folder or task"),
+        Flag("--benchmark COLUMN", "a suite's parts, which count the same; or the word file, folder or task"),
         Flag(
             "--crossed COLUMN",
-            "a drawn factor that cuts across the prompts, such as a template; or A,B or file",
+            "a drawn factor that cuts across the prompts, such as a template; or A,B; or the word file",
         ),
-        Flag("--gold COLUMN", "trusted labels on some rows, which correct a judge's scores"),
+        Flag(
+            "--gold COLUMN", "trusted labels on a random sample of rows, blank elsewhere, to correct a judge"
+        ),
         Flag("--range LOW,HIGH", "keep scores in their own units, such as 1,10 or 0,inf", type=_score_range),
         Flag("--lower-is-better", "as for a penalty, a cost or an attack's success", action="store_true"),
         FlagHeading("where a file needs explaining; notes say what was assumed"),

@@ -126,7 +126,8 @@ class Leaderboard:
 
     def __repr__(self) -> str:
         clusters = "no cluster labels" if self.clusters is None else counted(len(self.clusters), "cluster")
-        sizes = counted(len(self.models), "model"), counted(self.outcomes.shape[-1], "prompt"), clusters
+        columns = counted(self.outcomes.shape[-1], "prompt" if self.crossed is None else "cell")
+        sizes = counted(len(self.models), "model"), columns, clusters
         return f"Leaderboard({', '.join(sizes)})"
 
 

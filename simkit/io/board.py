@@ -59,7 +59,8 @@ def leaderboard(
     if repeated:
         cell = f"model, prompt and {options.crossed}" if crossed else "model and prompt"
         found = f"In {counted(repeated, 'case')} a {cell} have several rows"
-        notes.append(f"{found}, which were taken as generations of one prompt.")
+        mend = " If another column tells them apart, keep one of its values or add it to --crossed."
+        notes.append(f"{found}, which were taken as generations of one prompt.{mend if crossed else ''}")
     if results.gold is not None and np.isnan(results.gold).all():
         raise InputError(
             f"{options.gold} is empty in every row of {listed(models.labels, 3)}: fill in some labels, "

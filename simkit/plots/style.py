@@ -88,6 +88,7 @@ WIDTH, COLUMN_WIDTH = 7.0, 3.4  # inches: about those of a two-column page and o
 _NOTEBOOK_DPI = 110
 _MAX_ROOMY_ROWS = 60  # more rows than this are set closer, in smaller type
 _MAX_RANK_TICKS = 12
+_TITLE_LETTERS = 92  # in a line of a title at WIDTH, where about 97 were seen to fit
 _LEGEND_LETTERS_PER_INCH, _LEGEND_LINE = 15, 0.17  # the line in inches
 _FIGURE_MARGINS, _PANEL_MARGIN = (0, 0.75), 0.25  # inches, across and up, that no axis's label may fill
 _BELOW: Final = "outside lower center"
@@ -161,10 +162,16 @@ class StyledFigure(Figure):
 @contextmanager
 def drawing(height: float, title: str | None = None, width: float = WIDTH) -> Iterator[Figure]:
     """Start a figure of this size in inches, in simkit's style whatever the user's own settings."""
+    letters, given = round(_TITLE_LETTERS * width / WIDTH), (title or "").split("\n")
+    lines = [
+        line for each in given for line in (textwrap.wrap(each, letters) if len(each) > letters else [each])
+    ]
     with _styled():
-        figure = StyledFigure(figsize=(width, height), layout="constrained")
+        figure = StyledFigure(
+            figsize=(width, height + _LEGEND_LINE * (len(lines) - len(given))), layout="constrained"
+        )
         if title:
-            figure.suptitle(title)
+            figure.suptitle("\n".join(lines))
         yield figure
 
 

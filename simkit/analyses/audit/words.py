@@ -11,7 +11,14 @@ from simkit.analyses.audit.analysis import Audit
 from simkit.analyses.audit.auditor import checked_scenario, least_coverage
 from simkit.analyses.audit.fit_checks import simulated_ones, statistic_names
 from simkit.analyses.audit.populations import FITTED_EFFECTS
-from simkit.analyses.phrases import average_meaning, decimals, direction_note, population, unlabelled_note
+from simkit.analyses.phrases import (
+    average_meaning,
+    decimals,
+    direction_note,
+    population,
+    scope_note,
+    unlabelled_note,
+)
 from simkit.core.errors import counted, listed
 from simkit.core.formatting import number, p_text, percent, share, with_limits
 from simkit.core.targets import serves
@@ -130,9 +137,9 @@ def _explain_coverage(audit: Audit) -> str:
     shapes = "shape of population" if audit.scenarios["scenario"].eq("best_fit").any() else "population tried"
     return (
         "Coverage is how often an interval held the true score in simulated benchmarks like yours. That "
-        f"is the score on {speaks_for}, where {average_meaning(first['average'], audit.features)}. "
-        f"The worst is over every {shapes} that your data do not rule out, and a method "
-        "qualifies if that is at least "
+        f"is the score on {speaks_for}, where {average_meaning(first['average'], audit.features)}."
+        f"{scope_note(audit.features)} The worst is over every {shapes} that your data do not rule out, "
+        "and a method qualifies if that is at least "
         f"{percent(least_coverage(first['confidence_level']))}.{unlabelled_note(audit.labelled)}"
     )
 
@@ -312,12 +319,13 @@ def _methods_paragraph(model: _ModelAudit) -> str:
     return (
         f"We evaluated {model.name} on {_describe_design(model)}. Our {model.level} interval is for the "
         f"{chosen['average']} average ({average_meaning(chosen['average'], model.features)}) on "
-        f"{population(chosen['target'], model.labelled, model.features)}. To choose it, we measured the "
+        f"{population(chosen['target'], model.labelled, model.features)}.{scope_note(model.features)} "
+        "To choose it, we measured the "
         "coverage of "
         f"{counted(len(model.methods), 'method')} with simkit {__version__}, on "
         f"{chosen['replications']:,} benchmarks of this design simulated from each of these populations: "
         f"{populations} {outcome}{chosen['method']}{about}. Its coverage was "
         f"{share(chosen['coverage'], chosen['coverage_mcse'])}% under {first} and {model.worst} at "
         f"worst (± one Monte Carlo SE). The score is {estimate}, with limits {low} and {high}."
-        f"{direction_note(model.units.lower_is_better)}"
+        f"{direction_note(model.units, model.features)}"
     )

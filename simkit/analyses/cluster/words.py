@@ -116,7 +116,7 @@ def _explain_scores(clustering: Clustering) -> list[Block]:
     meaning = _AVERAGE_MEANINGS[average].format(_naive_name(clustering))
     text = (
         f"The corrected score is the {average} average: {meaning}."
-        f"{direction_note(clustering.units.lower_is_better)} Its interval speaks for fresh prompts "
+        f"{direction_note(clustering.units)} Its interval speaks for fresh prompts "
         "from the clusters found, and not for other clusters."
     )
     other = "--target new_clusters adds an interval for those."

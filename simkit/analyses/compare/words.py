@@ -10,10 +10,12 @@ from simkit.analyses.compare.analysis import Comparison
 from simkit.analyses.phrases import (
     UNBOUNDED_ASSUMPTION,
     average_meaning,
+    average_name,
     built_for_note,
     decimals,
     direction_note,
     population,
+    scope_note,
     unlabelled_note,
 )
 from simkit.core.errors import counted
@@ -24,7 +26,7 @@ from simkit.report.blocks import Block, Heading, Table, Text, note_blocks
 
 # All are judgements of what reads well.
 _MAX_PAIRS_SHOWN = 15  # with more, the terminal and the figure show only each model against the next
-_MAX_BENCHMARK_ROWS_SHOWN = 60  # with more, the terminal shows only a count of verdicts for each benchmark
+_BENCHMARK_ROWS_IN_TERMINAL, _BENCHMARK_ROWS_IN_PAGE = 24, 60  # with more, verdicts are counted by benchmark
 _MAX_PAIRS_IN_PAGE = 5000
 _VERDICTS = ["a better", "b better", "unclear", "no test"]
 _IGNORED = {
@@ -41,7 +43,8 @@ def summary(comparison: Comparison) -> list[Block]:
     else:
         text = f"Beaten means shown to be worse. --out and --json hold all {len(table):,} pairs."
         shown = [_standings_table(comparison), Text(text)]
-    return [heading, *shown, *_conclusion(comparison), *_benchmarks_section(comparison)]
+    by_benchmark = _benchmarks_section(comparison, _BENCHMARK_ROWS_IN_TERMINAL)
+    return [heading, *shown, *_conclusion(comparison), *by_benchmark]
 
 
 def _standings_table(comparison: Comparison) -> Table:
@@ -70,11 +73,11 @@ def page(comparison: Comparison) -> list[Block]:
         *note_blocks(comparison.notes),
         *difference_pictures(comparison, shown, _title(comparison)),
         _folded_table(comparison, table, "Every pair") if many else _pairs_table(comparison, table),
-        *_benchmarks_section(comparison),
+        *_benchmarks_section(comparison, _BENCHMARK_ROWS_IN_PAGE),
     ]
     if (by_benchmark := comparison.benchmarks) is not None:
         blocks.append(benchmark_picture(comparison, shown, _title(comparison, "Differences by benchmark")))
-        if len(by_benchmark) > _MAX_BENCHMARK_ROWS_SHOWN:
+        if len(by_benchmark) > _BENCHMARK_ROWS_IN_PAGE and len(table) > 1:
             blocks.append(_folded_table(comparison, by_benchmark, "Every pair in every benchmark"))
     return blocks
 
@@ -87,8 +90,8 @@ def _folded_table(comparison: Comparison, pairs: pd.DataFrame, title: str) -> Ta
     return replace(table, folded=title)
 
 
-def _benchmarks_section(comparison: Comparison) -> Iterator[Block]:
-    """Show a suite's differences by benchmark, or count their verdicts if they are many."""
+def _benchmarks_section(comparison: Comparison, most_rows: int) -> Iterator[Block]:
+    """Show a suite's differences by benchmark, or count the verdicts of several pairs in too many rows."""
     if (table := comparison.benchmarks) is None:
         return
     subject = (
@@ -97,7 +100,7 @@ def _benchmarks_section(comparison: Comparison) -> Iterator[Block]:
     yield Heading(_title(comparison, f"{subject} by benchmark"))
     verdicts = pd.crosstab(table["benchmark"], table["verdict"])
     verdicts = verdicts.reindex(table["benchmark"].unique(), columns=_VERDICTS, fill_value=0)
-    if len(table) <= _MAX_BENCHMARK_ROWS_SHOWN:
+    if len(table) <= most_rows or len(comparison.differences) == 1:
         yield _pairs_table(comparison, table)
     else:
         counts = {verdict: [f"{count:,}" for count in verdicts[verdict]] for verdict in _VERDICTS}
@@ -137,7 +140,8 @@ def _title(comparison: Comparison, subject: str | None = None) -> str:
     """Say all that is needed to read a table or a figure, since this is also its caption."""
     first, features, ignored = comparison.differences.iloc[0], comparison.features, _ignored(comparison)
     subject = subject or ("Differences over the suite" if "benchmarks" in features else "Differences")
-    parts = [f"{subject} for {first['target']}", f"{first['average']} average", f"by {first['method']}"]
+    average = average_name(first["average"], features)
+    parts = [f"{subject} for {first['target']}", average, f"by {first['method']}"]
     if "gold" in features and "gold" not in ignored:
         parts.append("corrected by gold labels")
     if ignored:
@@ -170,12 +174,14 @@ def _conclusion(comparison: Comparison) -> list[Block]:
     first = table.iloc[0]
     features, ignored, units = comparison.features, _ignored(comparison), comparison.units
     text = _one_pair_finding(first, units) if len(table) == 1 else _many_pairs_finding(table)
-    text += direction_note(units.lower_is_better)
+    text += direction_note(units, features)
     for what, consequence in (_IGNORED[name] for name in ignored):
         text += f" But {first['method']} does not use {what}, so {consequence}."
-    speaks_for = population(first["target"], comparison.labelled, features - {*ignored})
+    used = features - {*ignored}
+    speaks_for = population(first["target"], comparison.labelled, used)
     meaning = " ".join(cautions(comparison)) or f"The tests speak for the difference on {speaks_for}."
-    meaning += f" In the {first['average']} average {average_meaning(first['average'], features)}."
+    whose = "suite's" if "benchmarks" in features else first["average"]
+    meaning += f"{scope_note(used)} In the {whose} average {average_meaning(first['average'], features)}."
     meaning += unlabelled_note(comparison.labelled)
     if "gold" in features and "gold" not in ignored:
         meaning += " The correction needs the labelled prompts to be a random sample, which estimate checks."

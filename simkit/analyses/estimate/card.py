@@ -9,7 +9,13 @@ import numpy as np
 import pandas as pd
 
 from simkit.analyses.estimate.analysis import Estimates, off_target
-from simkit.analyses.estimate.shared_words import ignored_sentences, narrowest, range_text
+from simkit.analyses.estimate.shared_words import (
+    ZERO_WIDTH,
+    biased_label_sentences,
+    ignored_sentences,
+    narrowest,
+    range_text,
+)
 from simkit.analyses.phrases import average_meaning, direction_note
 from simkit.core.errors import counted, listed
 from simkit.core.formatting import number, percent, printable
@@ -36,20 +42,25 @@ class CellFormat:
             return cls(factor, 0 if units.is_proportion else max(units.digits - 1, 0))
         return cls(factor, max(math.ceil(math.log10(_STEPS_IN_TYPICAL_INTERVAL / (factor * typical))), 0))
 
+    def _decimals(self, row: dict[Any, Any]) -> int:
+        """Give a cell more decimals if its interval is too narrow for the usual ones to show it."""
+        if not ZERO_WIDTH < row["width"] < math.inf:
+            return self.digits
+        return max(self.digits, math.ceil(-math.log10(self.factor * row["width"])))
+
     def estimate(self, row: dict[Any, Any]) -> str:
         """Write an estimate, after its mark if it has one."""
-        return ("*" if row["among_best"] is True else "") + number(
-            self.factor * row["estimate"], self.digits + 1
-        )
+        mark = "*" if row["among_best"] is True else ""
+        return mark + number(self.factor * row["estimate"], self._decimals(row) + 1)
 
     def limits(self, row: dict[Any, Any]) -> str:
         """Write an interval's limits, rounded outwards, or nothing if it has none."""
         if np.isnan(row["low"]):
             return ""
-        steps = np.round(np.array([row["low"], row["high"]]) * self.factor * 10**self.digits, _ROUNDING)
+        digits = self._decimals(row)
+        steps = np.round(np.array([row["low"], row["high"]]) * self.factor * 10**digits, _ROUNDING)
         low, high = (
-            number(each / 10**self.digits + 0, self.digits)
-            for each in (np.floor(steps[0]), np.ceil(steps[1]))
+            number(each / 10**digits + 0, digits) for each in (np.floor(steps[0]), np.ceil(steps[1]))
         )
         return f"{low} to {high}" if low.startswith("-") else f"{low}–{high}"
 
@@ -98,9 +109,10 @@ def _legend(estimates: Estimates, benchmarks: pd.DataFrame) -> Iterator[str]:
     methods = (
         f"{name} for {built_for.get(name, scores['target'].iloc[0])}" for name in scores["method"].unique()
     )
+    yield from biased_label_sentences(estimates)
     yield (
         f"Scores{' in percent' if units.is_proportion else ''}{corrected}, with {percent(level)} limits "
-        f"({listed(methods)}) rounded outwards.{direction_note(units.lower_is_better)}"
+        f"({listed(methods)}) rounded outwards.{direction_note(units, estimates.features)}"
     )
     yield f"In the average {average_meaning(scores['average'].iloc[0], estimates.features)}."
     if corrected:
@@ -108,10 +120,9 @@ def _legend(estimates: Estimates, benchmarks: pd.DataFrame) -> Iterator[str]:
     yield from ignored_sentences(scores)
     if benchmarks["among_best"].notna().any():
         yield (
-            "* means that no model in the column is shown to be better, by paired robust tests with Holm's "
-            f"correction over all its pairs. The chance that a column's true best lacks a * is at most "
-            f"{percent(round(1 - level, 10))}. A * does not show that a model is as good: where data are "
-            "few, even a far worse one keeps it."
+            "* means that no model in the column is shown to be better (paired robust tests, Holm's "
+            f"correction). The true best lacks it at most {percent(round(1 - level, 10))} of the time, but "
+            "with few data even a far worse model keeps it."
         )
     absent = benchmarks[benchmarks["prompts"] == 0].drop_duplicates(["model", "benchmark"])
     lacking = [

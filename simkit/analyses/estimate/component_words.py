@@ -90,7 +90,7 @@ def _legend(estimates: Estimates, several_models: bool) -> str:
     whose = "the judge's" if "gold" in estimates.features else "the"
     text = f"Shares of the variance of {whose} score{', summed over the models' if several_models else ''}."
     if "gold" in estimates.features:
-        text += " They leave out the error of the judge's correction, which more gold labels reduce."
+        text += " The correction adds an error of its own, which more gold labels reduce."
     if (
         estimates.components is not None
         and estimates.components["source"].str.contains("+", regex=False).any()
@@ -99,29 +99,35 @@ def _legend(estimates: Estimates, several_models: bool) -> str:
     return text
 
 
-def _savings(shares: "pd.Series[float]", labelled: bool) -> dict[str, tuple[float, bool]]:
-    """Compute the share of the variance that twice as many of each thing would remove, most first.
+def _savings(shares: "pd.Series[float]", labelled: bool) -> dict[str, tuple[float, float]]:
+    """Compute the least and the most of the variance that twice as many of each thing would remove.
 
-    The flag says that it is an upper bound, as only some sources of a joined component would be halved.
+    The two differ where only some sources of a joined component would be halved. The surest gain is first.
     """
     components = [(set(str(name).split(JOINER)), share) for name, share in shares.items()]
     savings = {}
     for thing, halved in _HALVED_BY_DOUBLING.items():
         if thing == "prompts in each cluster" and not any("prompts" in sources for sources, _ in components):
             continue
-        touched = [(share, not sources <= halved) for sources, share in components if sources & halved]
-        name = "prompts" if thing == "clusters" and not labelled else thing
-        savings[name] = sum(share for share, _ in touched) / 2, any(partly for _, partly in touched)
-    return dict(sorted(savings.items(), key=lambda item: -item[1][0]))
+        least = sum(share for sources, share in components if sources <= halved) / 2
+        most = sum(share for sources, share in components if sources & halved) / 2
+        savings["prompts" if thing == "clusters" and not labelled else thing] = least, most
+    return dict(sorted(savings.items(), key=lambda item: item[1], reverse=True))
+
+
+def _saving_text(least: float, most: float) -> str:
+    """Write a saving as one percentage, as a range or as an upper bound."""
+    low, high = f"{least:.0%}", f"{most:.0%}"
+    return high if low == high else f"{low} to {high}" if least else f"at most {high}"
 
 
 def _advice(pooled: dict[str, "pd.Series[float]"], labelled: bool) -> str:
-    """Say what to buy more of in each benchmark, by what a doubling of the cost would gain."""
+    """Say what to buy more of in each benchmark, by what a doubling of the cost is sure to gain."""
     savings = {name: _savings(shares, labelled) for name, shares in pooled.items() if not shares.empty}
     places: dict[str, list[str]] = {}
     for name, own in savings.items():
-        known = {thing: saving for thing, (saving, is_bound) in own.items() if not is_bound}
-        best = sorted(thing for thing, saving in known.items() if saving >= _AS_GOOD * max(known.values()))
+        largest = max(least for least, _ in own.values())
+        best = sorted(thing for thing, (least, _) in own.items() if least >= _AS_GOOD * largest)
         places.setdefault(" or ".join(best), []).append(name)
     places = dict(sorted(places.items(), key=lambda item: -len(item[1])))
     if len(places) == 1:
@@ -129,12 +135,10 @@ def _advice(pooled: dict[str, "pd.Series[float]"], labelled: bool) -> str:
     else:
         advice = f"Buy {'; '.join(f'more {thing} in {listed(names, 4)}' for thing, names in places.items())}."
     name = next(iter(places.values()))[0]
-    own = savings[name]
-    cuts = [
-        (thing, f"{'at most ' if is_bound else ''}{saving:.0%}") for thing, (saving, is_bound) in own.items()
-    ]
-    others = " and ".join(f"{cut} for {thing}" for thing, cut in cuts[1:])
+    (first, saving), *rest = savings[name].items()
+    *others, last = (f"{_saving_text(*each)} for {thing}" for thing, each in rest)
     return (
-        f"{advice} {f'In {name}, twice' if name else 'Twice'} as many {cuts[0][0]} would cut the variance by "
-        f"{cuts[0][1]}, against {others}. With few levels these figures are rough."
+        f"{advice} {f'In {name}, twice' if name else 'Twice'} as many {first} would cut the variance by "
+        f"{_saving_text(*saving)}, against {', '.join(others)} and {last}. With few levels these figures are "
+        "rough."
     )

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from simkit.analyses.estimate.analysis import Estimates
+from simkit.analyses.estimate.shared_words import in_words
 from simkit.analyses.phrases import decimals, intervals, with_warning_mark
 from simkit.core.formatting import percent
 from simkit.report.blocks import Block, Heading, Table, Text
@@ -21,7 +22,7 @@ def section(estimates: Estimates, page: bool) -> Iterator[Block]:
         return
     judge, digits = estimates.judge, estimates.units.digits
     yield Heading(_TITLE)
-    yield _errors_table(judge, digits, percent(estimates.scores["confidence_level"].iloc[0]))
+    yield _errors_table(estimates, judge, with_scores=estimates.benchmarks is not None and not page)
     yield Text(_gain_paragraph(judge))
     if page:
         from simkit.analyses.estimate.figures import judge_picture
@@ -42,19 +43,27 @@ def _with_limits(judge: pd.DataFrame, name: str, digits: int) -> list[str]:
     return intervals(judge.assign(low=judge[f"{name}_low"], high=judge[f"{name}_high"]), name, digits)
 
 
-def _errors_table(judge: pd.DataFrame, digits: int, level: str) -> Table:
-    """Tabulate the two error rates for scores of 0 or 1, and otherwise the bias and the agreement."""
+def _errors_table(estimates: Estimates, judge: pd.DataFrame, with_scores: bool) -> Table:
+    """Tabulate the two error rates for scores of 0 or 1, and otherwise the bias and the agreement.
+
+    `with_scores` puts the judge's own score and the number of labels in place of the ratio of widths.
+    """
+    digits, level = estimates.units.digits, percent(estimates.scores["confidence_level"].iloc[0])
     columns: dict[str, Iterable[str]] = {"model": map(with_warning_mark, judge["model"], judge["warning"])}
+    if with_scores:
+        columns["judge's\naverage"] = [in_words(estimates, each, digits) for each in judge["judge_score"]]
+        columns["labels"] = map("{:,}".format, judge["labels"])
     if "false_positive" in judge:
         columns["false positives"] = _with_limits(judge, "false_positive", 3)
         columns["false negatives"] = _with_limits(judge, "false_negative", 3)
-        legend = "These are the shares of gold 0s that the judge scored 1, and of gold 1s that it scored 0."
+        legend = "The errors are the shares of gold 0s that the judge scored 1, and of gold 1s scored 0."
     else:
         columns["bias"] = _with_limits(judge, "bias", digits)
         columns["mean\nabsolute error"] = decimals(judge["mean_absolute_error"], digits)
         columns["correlation"] = decimals(judge["correlation"], 2)
         legend = "The bias is the judge's score less the gold one, on the labelled prompts."
-    columns["width over\ngold alone"] = decimals(judge["width_ratio"], 2)
+    if not with_scores:
+        columns["width over\ngold alone"] = decimals(judge["width_ratio"], 2)
     legend += f" Limits are {level}, for new_clusters."
     if judge["warning"].notna().any():
         legend += " ! marks labels that do not look like a random sample."
@@ -62,8 +71,11 @@ def _errors_table(judge: pd.DataFrame, digits: int, level: str) -> Table:
 
 
 def _gain_paragraph(judge: pd.DataFrame) -> str:
-    """Say how much narrower the judge makes the interval, and what the correction assumes."""
-    ratios, sentences = judge["width_ratio"].dropna(), []
+    """Say how much narrower the judge makes the interval, and what the correction assumes.
+
+    Labels that do not look random show neither interval's true width, so their models are left out.
+    """
+    ratios, sentences = judge["width_ratio"][judge["warning"].isna()].dropna(), []
     if len(ratios):
         ratio, typically = ratios.median(), "typically " if len(ratios) > 1 else ""
         verdict = "The judge helps" if ratio < _NOTABLE_WIDTH_RATIO else "The judge buys little or nothing"

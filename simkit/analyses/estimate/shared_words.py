@@ -5,10 +5,12 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from simkit.analyses.estimate.analysis import Estimates
 from simkit.core.errors import listed
+from simkit.core.formatting import number
 from simkit.core.units import Units
 
-_ZERO_WIDTH = 1e-12  # an interval narrower than this has no width but for rounding error
+ZERO_WIDTH = 1e-12  # an interval narrower than this has no width but for rounding error
 _COST_OF_IGNORING = {
     "crossed": "{} ignores the crossed factor, so its intervals may be much too narrow.",
     "gold": "{} ignores the gold labels, so its numbers are of the judge's score.",
@@ -17,7 +19,7 @@ _COST_OF_IGNORING = {
 
 def narrowest(widths: "pd.Series[float]") -> float | None:
     """Find the least width that is neither 0 nor infinite, if there is one."""
-    return min(widths[(widths > _ZERO_WIDTH) & (widths < math.inf)], default=None)
+    return min(widths[(widths > ZERO_WIDTH) & (widths < math.inf)], default=None)
 
 
 def decimal_places(widths: "pd.Series[float]", units: Units) -> int:
@@ -30,6 +32,22 @@ def range_text(values: "pd.Series[float]", form: str) -> str:
     """Format the least and greatest value as "A to B", or as one number if they look the same."""
     low, high = format(values.min(), form), format(values.max(), form)
     return low if low == high else f"{low} to {high}"
+
+
+def in_words(estimates: Estimates, value: float, digits: int, unit: str = "%") -> str:
+    """Format a score for a sentence. Beside a card of percentages it is one too, followed by `unit`."""
+    if estimates.benchmarks is not None and estimates.units.is_proportion and not math.isnan(value):
+        return number(100 * value, digits - 2) + unit
+    return number(value, digits)
+
+
+def biased_label_sentences(estimates: Estimates) -> Iterator[str]:
+    """Warn of the models whose gold labels fail the check, wherever their corrected scores are tabulated."""
+    if estimates.judge is not None and len(models := estimates.judge.dropna(subset="warning")["model"]):
+        yield (
+            f"The corrected scores of {listed(models, 3)} may be biased: their gold labels do not look "
+            "like a random sample."
+        )
 
 
 def ignored_sentences(scores: pd.DataFrame) -> Iterator[str]:

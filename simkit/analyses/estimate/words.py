@@ -9,14 +9,22 @@ from scipy import special
 from simkit.analyses.estimate import card, component_words, judge_words
 from simkit.analyses.estimate.analysis import Estimates, off_target
 from simkit.analyses.estimate.generations import worst_theta
-from simkit.analyses.estimate.shared_words import decimal_places, ignored_sentences, range_text
+from simkit.analyses.estimate.shared_words import (
+    biased_label_sentences,
+    decimal_places,
+    ignored_sentences,
+    in_words,
+    range_text,
+)
 from simkit.analyses.phrases import (
     UNBOUNDED_ASSUMPTION,
     average_meaning,
+    average_name,
     built_for_note,
     decimals,
     intervals,
     population,
+    scope_note,
     with_warning_mark,
 )
 from simkit.core.errors import counted, listed
@@ -41,20 +49,20 @@ _CLAIM_FOR_TARGET = {
     "new_prompts": "about these subjects or sources",
     "these_prompts": "about this very benchmark",
 }
+_DESIGNS = {"benchmarks", "crossed", "gold"}
+"""The features that bring tables of their own. With any of them, the rest is said more briefly."""
 
 
 def summary(estimates: Estimates) -> list[Block]:
     """Write what the terminal shows: the scores, what they mean, and the width under each target."""
-    tables = [] if estimates.benchmarks is None else [card.card(estimates, estimates.benchmarks)]
-    if not tables or estimates.judge is not None:
-        tables.append(_scores_table(estimates))
+    suite, is_brief = estimates.benchmarks, bool(estimates.features & _DESIGNS)
     return [
         Heading(_title(estimates)),
-        *tables,
-        *_interpretation(estimates),
+        _scores_table(estimates) if suite is None else card.card(estimates, suite),
+        *_interpretation(estimates, with_design_effect=suite is None),
+        *(_targets_paragraph if is_brief else _targets_section)(estimates),
         *judge_words.section(estimates, page=False),
         *component_words.section(estimates, page=False),
-        *_targets_section(estimates),
         *_generation_sections(estimates, page=False),
     ]
 
@@ -74,7 +82,7 @@ def page(estimates: Estimates) -> list[Block]:
     return [
         Heading(title),
         *suite[:1],
-        *_interpretation(estimates),
+        *_interpretation(estimates, with_design_effect=True),
         *note_blocks(estimates.notes),
         *suite[1:],
         forest_picture(unmarked, title, *beside, estimates.units.lower_is_better, estimates.features),
@@ -89,9 +97,8 @@ def page(estimates: Estimates) -> list[Block]:
 def _title(estimates: Estimates) -> str:
     """State the question that the intervals answer."""
     first = estimates.scores.iloc[0]
-    title = (
-        f"{percent(first['confidence_level'])} intervals for {first['target']}, {first['average']} average"
-    )
+    average = average_name(first["average"], estimates.features)
+    title = f"{percent(first['confidence_level'])} intervals for {first['target']}, {average}"
     if "gold" in estimates.features:
         title += ", with gold labels"
     return f"{title} (lower is better)" if estimates.units.lower_is_better else title
@@ -130,7 +137,7 @@ def _scores_table(estimates: Estimates) -> Table:
         columns["labels"] = scores["labels"].map("{:,}".format).where(first, "")
     if _has_groups(estimates):
         columns["design\neffect"] = scores["design_effect"].map(lambda v: number(v, 1)).where(first, "")
-    legend = " ".join(ignored_sentences(scores)) or None
+    legend = " ".join([*biased_label_sentences(estimates), *ignored_sentences(scores)]) or None
     return replace(Table.of(columns, ["method"], name="scores"), legend=legend)
 
 
@@ -162,7 +169,7 @@ def _unbounded_sentences(estimates: Estimates) -> Iterator[str]:
         yield f"The tail looks heavy. One extreme score's share of the total is {listed(figures, 3)}."
 
 
-def _interpretation(estimates: Estimates) -> Iterator[Block]:
+def _interpretation(estimates: Estimates, with_design_effect: bool) -> Iterator[Block]:
     """Put the first interval in words. Then say what the others are for, and how the design affects them."""
     scores = estimates.scores
     first, others = scores.iloc[0], set(dict(off_target(estimates)))
@@ -173,17 +180,22 @@ def _interpretation(estimates: Estimates) -> Iterator[Block]:
     if on_target:
         meant = population(target, estimates.labelled, estimates.features)
         computed = scores[scores["method"].isin(on_target) & scores["low"].notna()]
-        if len(computed):
-            sentences.append(_first_interval_in_words(estimates, computed, meant))
-            meant = "that same population"
-        if len(computed) != 1:
-            sentences.append(f"Every interval of {listed(on_target)} is for the score on {meant}.")
+        if estimates.features & _DESIGNS:
+            sentences += [_first_score_in_words(estimates, computed)] if len(computed) else []
+            scope = scope_note(estimates.features)
+            sentences.append(f"Intervals of {listed(on_target)} are for the score on {meant}.{scope}")
+        else:
+            if len(computed):
+                sentences.append(_first_interval_in_words(estimates, computed, meant))
+                meant = "that same population"
+            if len(computed) != 1:
+                sentences.append(f"Every interval of {listed(on_target)} is for the score on {meant}.")
     sentences += _off_target_sentences(estimates)
     if estimates.benchmarks is None:  # a card's legend says it
         meaning = average_meaning(first["average"], estimates.features)
         sentences.append(f"In the {first['average']} average {meaning}.")
     yield Text(" ".join(sentences), strong=True)
-    yield Text(_design_paragraph(estimates))
+    yield Text(_design_paragraph(estimates, with_design_effect))
     if unbounded := " ".join(_unbounded_sentences(estimates)):
         yield Text(unbounded)
     if "hierarchical" in on_target:
@@ -196,26 +208,32 @@ def _interpretation(estimates: Estimates) -> Iterator[Block]:
 def _first_interval_in_words(estimates: Estimates, computed: pd.DataFrame, meant: str) -> str:
     """State the first row's score, and what its interval says of the population that is `meant`."""
     row, digits = computed.iloc[0], decimal_places(computed["width"], estimates.units)
-    estimate, score, low, high = (number(row[name], digits) for name in ("estimate", "score", "low", "high"))
-    verb, size = (
-        "scores",
-        counted(row["cells"], "cell") if "cells" in row else counted(row["prompts"], "prompt"),
-    )
-    where = f"on its {size}"
-    if estimates.benchmarks is not None:
-        verb, where = "averages", f"over {counted(estimates.benchmarks['benchmark'].nunique(), 'benchmark')}"
-    result = f"{score} {where}"
-    if "labels" in row:
-        result = (
-            f"{estimate} {where}, once {counted(row['labels'], 'gold label')} correct the judge's {score}"
-        )
+    score, low, high = (number(row[name], digits) for name in ("score", "low", "high"))
     return (
-        f"{row['model']} {verb} {result}. On {meant}, expect "
+        f"{row['model']} scores {score} on its {counted(row['prompts'], 'prompt')}. On {meant}, expect "
         f"{low} to {high} (the {percent(row['confidence_level'])} interval of {row['method']})."
     )
 
 
-def _design_paragraph(estimates: Estimates) -> str:
+def _first_score_in_words(estimates: Estimates, computed: pd.DataFrame) -> str:
+    """State the first row's score and interval for a suite, a crossed factor or a judge."""
+    row, digits = computed.iloc[0], decimal_places(computed["width"], estimates.units)
+    centre = "estimate" if "labels" in row else "score"
+    score, judged, low, high = (
+        in_words(estimates, row[name], digits) for name in (centre, "score", "low", "high")
+    )
+    result = f"scores {score}"
+    if estimates.benchmarks is not None:
+        result = f"averages {score} over {counted(estimates.benchmarks['benchmark'].nunique(), 'benchmark')}"
+    level = percent(row["confidence_level"])
+    method = f" by {row['method']}" if estimates.scores["method"].nunique() > 1 else ""
+    text = f"{row['model']} {result}, with a {level} interval of {low} to {high}{method}."
+    if "labels" in row:
+        text += f" The judge alone gives {judged}, which {counted(row['labels'], 'gold label')} correct."
+    return text
+
+
+def _design_paragraph(estimates: Estimates, with_design_effect: bool) -> str:
     """Describe the design's sizes and design effect, and what few clusters or crossed values can miss."""
     models, is_crossed = estimates.scores.drop_duplicates("model"), "crossed" in estimates.features
     text = f"Prompts for each model: {range_text(models['prompts'], ',')}"
@@ -224,7 +242,7 @@ def _design_paragraph(estimates: Estimates) -> str:
     if is_crossed:
         text += (
             f"; crossed values: {range_text(models['crossed_values'], ',')}"
-            f"; cells (a prompt under one value): {range_text(models['cells'], ',')}"
+            f"; cells: {range_text(models['cells'], ',')}"
         )
     text += "."
     if not estimates.labelled:
@@ -237,7 +255,7 @@ def _design_paragraph(estimates: Estimates) -> str:
     if not _has_groups(estimates):
         return text
     draws, noun, where = _fewest_draws(estimates)
-    if models["design_effect"].notna().any():
+    if with_design_effect and models["design_effect"].notna().any():
         effect = models["design_effect"].median()
         given, cells = (
             ("clusters and crossed values give", "cells")
@@ -287,6 +305,29 @@ def _design_effect_clause(effect: float, draws: int, noun: str) -> str:
     return f", but with so few {noun}s the true one may be much larger."
 
 
+def _targets_paragraph(estimates: Estimates) -> Iterator[Block]:
+    """Give the width of `robust` under each target in one sentence, with what each target keeps fixed."""
+    scores, targets, is_crossed = estimates.scores, estimates.targets, "crossed" in estimates.features
+    widths = targets.dropna(subset="width").groupby("target", sort=False)["width"].median()
+    if widths.empty:
+        return
+    groups = " and ".join(["clusters"] * estimates.labelled + ["crossed values"] * is_crossed)
+    kept = {"new_prompts": groups and f" (these same {groups})", "these_prompts": " (this very benchmark)"}
+    digits, parts = decimal_places(targets["width"], estimates.units), []
+    for target, width in widths.items():
+        bound = "at most " if target == "these_prompts" and _has_one_generation(estimates) else ""
+        figure = in_words(estimates, width, digits, " points")
+        parts.append(f"{bound}{figure} for {target}{kept.get(str(target), '')}")
+    which = "median width" if scores["model"].nunique() > 1 else "width"
+    yield Text(f"By --target, robust's {which} is {'; '.join(parts)}.")
+
+
+def _has_one_generation(estimates: Estimates) -> bool:
+    """Tell whether every prompt, or with a crossed factor every cell, has a single generation."""
+    scores = estimates.scores
+    return bool((scores["generations"] == scores["cells" if "cells" in scores else "prompts"]).all())
+
+
 def _targets_section(estimates: Estimates) -> Iterator[Block]:
     """Tabulate the width of `robust` under each target, with the claim that each supports."""
     scores, crossed = estimates.scores, estimates.features & {"crossed"}
@@ -311,7 +352,7 @@ def _targets_section(estimates: Estimates) -> Iterator[Block]:
         ["--target", f"{width_header}\nof robust", "choose it for a claim"], rows, (0, 2), name="targets"
     )
     yield Text(meanings)
-    if (scores["generations"] == scores["cells" if crossed else "prompts"]).all():
+    if _has_one_generation(estimates):
         yield Text(
             f"One generation for each {'cell' if crossed else 'prompt'} cannot show how generations vary, "
             "so the width for these_prompts is an upper bound."
@@ -393,7 +434,7 @@ def _passes_section(estimates: Estimates, passes: pd.DataFrame, largest_only: bo
     rows = [[str(model), str(k), *intervals(own)] for (model, k), own in groups]
     text = " ".join(f"{name} is the chance that {meaning}." for name, meaning in PASSES.items())
     meant = population(first["target"], estimates.labelled, estimates.features)
-    text += f" The intervals are robust's, for {meant}."
+    text += f" The intervals are robust's, for {meant}.{scope_note(estimates.features)}"
     if "crossed" in estimates.features:
         text += " The k generations are under one crossed value."
     if estimates.units.lower_is_better:

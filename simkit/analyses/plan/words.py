@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from simkit.analyses.phrases import decimals, population
+from simkit.analyses.phrases import decimals, population, scope_note
 from simkit.analyses.plan.analysis import Plan
 from simkit.core.errors import counted
 from simkit.core.formatting import amount, number, percent, share
@@ -20,7 +20,7 @@ _KINDS = {
     "pilot_clusters": "as many clusters as the pilot has",
     "pilot_crossed": "as many crossed values as the pilot has",
     "pilot_prompts": "the pilot's own prompts, with gold labels on enough of them",
-    "gold_alone": "the prompts of the first design that meets the goal, without the judge",
+    "gold_alone": "the prompts of the first workable design, with gold labels but no judge",
     "cautious": f"if the variances are at the pilot's {percent(CAUTION)} upper limits",
 }
 _FEATURE_COLUMNS = {"crossed": "crossed_cost", "gold": "gold_cost", "benchmarks": "benchmarks"}
@@ -117,7 +117,7 @@ def _describe_gold_alone(plan: Plan, row: "pd.Series[Any]") -> str:
         return f"Without the judge, those labels detect {number(row['delta'], _digits(plan))}."
     if pd.notna(row["reason"]):
         return "Without the judge, that falls short."
-    return f"Without the judge, {counted(row['gold_labels'], 'gold label')} would do."
+    return f"Without the judge, it takes {counted(row['gold_labels'], 'gold label')}."
 
 
 def _describe_row(plan: Plan, first: "pd.Series[Any]") -> str:
@@ -223,6 +223,7 @@ def _describe_assumptions(plan: Plan) -> str:
     return (
         f"The plan is for the {facts['quantity']} on {speaks_for}, "
         "judged by the default method of simkit "
-        f"{'estimate' if facts['quantity'] == 'score' else 'compare'}. {source}, its variance is "
-        f"{variances}. The costs are {costs} of each model."
+        f"{'estimate' if facts['quantity'] == 'score' else 'compare'}.{scope_note(features)} {source}, "
+        f"{'the' if scope_note(features) else 'its'} variance is {variances}. "
+        f"The costs are {costs} of each model."
     )

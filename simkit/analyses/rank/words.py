@@ -6,7 +6,14 @@ import numpy as np
 import pandas as pd
 
 from simkit.analyses.compare.words import neighbours
-from simkit.analyses.phrases import average_meaning, decimals, direction_note, population, unlabelled_note
+from simkit.analyses.phrases import (
+    average_meaning,
+    decimals,
+    direction_note,
+    population,
+    scope_note,
+    unlabelled_note,
+)
 from simkit.analyses.rank import part_words
 from simkit.analyses.rank.analysis import Ranking
 from simkit.core.errors import counted, listed
@@ -136,7 +143,7 @@ def _explain_columns(ranking: Ranking) -> str:
         f"With {percent(first['confidence_level'])} confidence every true rank lies in its interval, for the "
         f"scores on {population(first['target'], ranking.labelled, ranking.features)}; "
         f"{average_meaning(first['average'], ranking.features)}."
-        f"{direction_note(ranking.units.lower_is_better)} Best to worst is "
+        f"{scope_note(ranking.features)}{direction_note(ranking.units, ranking.features)} Best to worst is "
         f"the rank's range when each {unit}'s weight stays within a factor {first['max_ratio']:g} of "
         f"today's{unproved}. The shift is the least share of weight that must move between {unit}s for a "
         "model to tie with the next." + unlabelled_note(ranking.labelled)

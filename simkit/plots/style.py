@@ -89,6 +89,7 @@ _NOTEBOOK_DPI = 110
 _MAX_ROOMY_ROWS = 60  # more rows than this are set closer, in smaller type
 _MAX_RANK_TICKS = 12
 _TITLE_LETTERS = 92  # in a line of a title at WIDTH, where about 97 were seen to fit
+_BROKEN_TITLE_SHARE = 0.85  # of those, in a title that is broken; a judgement, so that no word is left alone
 _LEGEND_LETTERS_PER_INCH, _LEGEND_LINE = 15, 0.17  # the line in inches
 _FIGURE_MARGINS, _PANEL_MARGIN = (0, 0.75), 0.25  # inches, across and up, that no axis's label may fill
 _BELOW: Final = "outside lower center"
@@ -163,8 +164,9 @@ class StyledFigure(Figure):
 def drawing(height: float, title: str | None = None, width: float = WIDTH) -> Iterator[Figure]:
     """Start a figure of this size in inches, in simkit's style whatever the user's own settings."""
     letters, given = round(_TITLE_LETTERS * width / WIDTH), (title or "").split("\n")
+    shorter = round(_BROKEN_TITLE_SHARE * letters)
     lines = [
-        line for each in given for line in (textwrap.wrap(each, letters) if len(each) > letters else [each])
+        line for each in given for line in (textwrap.wrap(each, shorter) if len(each) > letters else [each])
     ]
     with _styled():
         figure = StyledFigure(

@@ -99,9 +99,13 @@ class SuiteFormulas:
         return np.sqrt(variance), np.maximum(ratio(np.square(variance), spread, 1), 1)
 
     def cost(self, prices: Prices, *counts: Array) -> Floats:
-        """Compute the total cost. A cluster or crossed value that benchmarks share is paid for once."""
+        """Compute the total cost. A cluster or crossed value that benchmarks share is paid for once.
+
+        If only some benchmarks have clusters, the others' prompts are not paid for as clusters.
+        """
         own, shared = self._by_benchmark(*counts), self.pilot.shared
-        clusters = (np.max if "clusters" in shared else np.sum)(own.clusters, axis=-1)
+        paid_for = own.clusters * (self._clustered == self.pilot.clustered)
+        clusters = (np.max if "clusters" in shared else np.sum)(paid_for, axis=-1)
         crossed = (np.max if "crossed" in shared else np.sum)(own.crossed_values, axis=-1)
         results = (prices.prompt * own.prompts + prices.generation * own.cells * counts[2][..., None]).sum(-1)
         return np.asarray(
@@ -127,14 +131,14 @@ class SuiteFormulas:
             prompts.append(np.repeat(np.arange(sizes.sum()), values))
             crossed.append(np.tile(np.arange(values), sizes.sum()))
             labels.append(max(round(own.labels[place] / own.cells[place] * len(prompts[-1])), 2))
-        common = ["clusters" in pilot.shared and each.clustered for each in pilot.benchmarks]
         more = {}
         if "crossed" in pilot.features:
             more["crossed"] = _joined(crossed, ["crossed" in pilot.shared] * len(crossed))
             more["prompts"] = _joined(prompts, [False] * len(prompts))
         if "benchmarks" in pilot.features:
             more["benchmarks"] = _joined([0 * each for each in prompts], [False] * len(prompts))
-        layout, trials = _joined(clusters, common), np.array(design.generations)
+        layout = _joined(clusters, [each.shares_clusters for each in pilot.benchmarks])
+        trials = np.array(design.generations)
         return Outcomes.trusted(np.zeros(len(layout.codes)), trials, layout, **more), tuple(labels)
 
     def _by_benchmark(self, *counts: Array) -> _ByBenchmark:

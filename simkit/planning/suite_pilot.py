@@ -16,7 +16,7 @@ from simkit.core.numbering import benchmark_numbers, prompt_numbers
 from simkit.core.outcomes import Outcomes
 from simkit.core.targets import Target
 from simkit.core.units import Bounds
-from simkit.estimators.judge import Correction, single_values
+from simkit.estimators.judge import Correction, corrected, single_values
 from simkit.estimators.variance_components import Component, Source, variance_components
 from simkit.planning.variances import CAUTION, mean_and_limit, upper_limit_factor
 
@@ -94,10 +94,12 @@ class PilotBenchmark:
     """The number of prompts in each cluster."""
     crossed_values: int
     cells: int
+    shares_clusters: bool = False
+    """Whether some of its clusters occur in another benchmark too, as translated questions do."""
 
     @property
     def clustered(self) -> bool:
-        """Whether any cluster has several prompts. If none has, its variance is that of prompts."""
+        """Whether any cluster has several prompts. If none has, each prompt is a cluster."""
         return bool(self.sizes.max() > 1)
 
     @property
@@ -133,13 +135,10 @@ class PilotSuite:
         first, parts = models[0], list(zip(*(each.by_benchmark for each in models), strict=True))
         separable = first.gold is None and all(map(_shows_generations, parts))
         benchmarks = tuple(_estimate_benchmark(part, separable, target, cautious) for part in parts)
-        assert first.benchmarks is not None or len(parts) == 1
-        suite = benchmark_numbers(first)
-        in_clusters = np.array([each.clustered for each in benchmarks])[suite]
-        shared: set[Source] = set()
-        if _occurs_in_several(first.clusters[in_clusters], suite[in_clusters]):
-            shared.add("clusters")
-        if first.crossed is not None and _occurs_in_several(first.crossed, suite):
+        if len(benchmarks) > 1:
+            benchmarks = _with_shared_clusters(benchmarks, models)
+        shared: set[Source] = {"clusters"} if any(each.shares_clusters for each in benchmarks) else set()
+        if first.crossed is not None and _occurs_in_several(first.crossed, benchmark_numbers(first)):
             shared.add("crossed")
         generations = round(1 / np.mean([1 / each.trials for each in models]))
         pass_fail = all(map(_passes_or_fails, models))
@@ -165,6 +164,36 @@ class PilotSuite:
 def _occurs_in_several(labels: Array, benchmarks: Array) -> bool:
     """Say whether any label occurs in more than one benchmark."""
     return len(np.unique([labels, benchmarks], axis=1).T) > len(np.unique(labels))
+
+
+def _with_shared_clusters(
+    benchmarks: Sequence[PilotBenchmark], models: Sequence[Outcomes]
+) -> tuple[PilotBenchmark, ...]:
+    """Mark the benchmarks that have clusters in common. One with a single cluster label has none.
+
+    If such a cluster is one prompt, its benchmark alone cannot tell it from that prompt. The part of the
+    prompts' variance that is the clusters' then follows from the mean correlation between benchmarks.
+    """
+    data = models[0]
+    values = values_of(np.array([corrected(each).scores for each in models]))
+    in_benchmark = benchmark_numbers(data) == np.arange(len(benchmarks))[:, None]
+    cells = data.layout.total(in_benchmark)
+    has = (cells > 0) & (np.count_nonzero(cells, axis=1) > 1)[:, None]
+    sharing, counts = (has & (has.sum(axis=0) > 1)).any(axis=1), has.sum(axis=1)
+    means = ratio(data.layout.total(in_benchmark * values), cells) * has
+    deviations = (means - ratio(means.sum(axis=1), counts)[:, None]) * has
+    lengths = np.linalg.norm(deviations, axis=1)
+    standard = ratio(deviations, lengths[:, None])[sharing]
+    pairs = len(standard) * (len(standard) - 1)
+    correlation = max(float(ratio((standard.sum(axis=0) ** 2).sum() - (standard**2).sum(), pairs)), 0)
+    marked = list(benchmarks)
+    for place in np.flatnonzero(sharing):
+        variances = dict(marked[place].variances)
+        if not marked[place].clustered:
+            common = min(correlation * lengths[place] ** 2 / (counts[place] - 1), variances["prompts"])
+            variances |= {"clusters": common, "prompts": variances["prompts"] - common}
+        marked[place] = replace(marked[place], variances=variances, shares_clusters=True)
+    return tuple(marked)
 
 
 def _passes_or_fails(data: Outcomes) -> bool:
@@ -246,15 +275,12 @@ def _estimate_components(
     Sources that the design confounds are put down to the coarsest, which is the hardest to average away. The
     last component is that of single cells, and holds the noise of their generations.
     """
-    prompts, crossed = (
-        prompt_numbers(design),
-        np.zeros(len(values)) if design.crossed is None else design.crossed,
-    )
+    crossed = np.zeros(len(values)) if design.crossed is None else design.crossed
     levels: dict[Source, list[Array]] = {
         "clusters": [design.clusters],
         "crossed": [crossed],
         "interaction": [design.clusters, crossed],
-        "prompts": [prompts],
+        "prompts": [prompt_numbers(design)],
         "prompts_by_crossed": [np.arange(len(values))],
     }
     estimates = {}
@@ -266,11 +292,9 @@ def _estimate_components(
         elif source in REDRAWN[target]:
             what = {"clusters": "clusters", "crossed": "crossed values"}.get(source, "prompts")
             other = ", or give --target new_prompts" if source not in REDRAWN["new_prompts"] else ""
+            how = "" if design.crossed is None else ", with every prompt under every crossed value"
             raise InputError(
-                f"a benchmark of the pilot cannot show how {what} vary: run at least 2 in each, with every "
-                f"prompt under every crossed value{other}"
-                if design.crossed is not None
-                else f"a benchmark of the pilot cannot show how {what} vary: run at least 2 in each{other}"
+                f"a benchmark of the pilot cannot show how {what} vary: run at least 2 in each{how}{other}"
             )
     return dict(sorted(estimates.items(), key=lambda item: item[1][1]))
 

@@ -5,7 +5,7 @@ import pytest
 
 import simkit
 from simkit.analyses.audit.populations import design_populations, with_imputed_gold
-from tests.analyses.test_plan_designs import board_of, judged, normal_scores
+from tests.analyses.test_plan_designs import board_of, judged, normal_scores, translated
 from tests.helpers import allowance
 
 
@@ -128,3 +128,20 @@ def test_what_has_no_truth_is_refused():
         simkit.audit(board_of(data.take(data.crossed == 0)))
     with pytest.raises(simkit.InputError, match="at least 10 gold labels"):
         simkit.audit(board_of(judged(np.random.default_rng(14), 5, 5, 4, 0.1)))
+
+
+def test_a_narrower_method_is_recommended_only_if_the_default_is_not_among_those_that_qualify():
+    """These costs could as well come from a population in which one in 200 runs away."""
+    costs = board_of(simkit.Outcomes(np.random.default_rng(16).gamma(9, 1, 200), bounds=(0, np.inf)))
+    audit = simkit.audit(costs, ["cr2", "robust"], replications=2000)
+    found = by_method(audit)
+    assert found["qualifies"].all() and found["width"].idxmin() == "cr2"
+    assert list(found["recommended"]) == [False, True]
+    assert any(note.endswith("An audit cannot test that.") for note in audit.notes)
+    assert simkit.audit(costs, "cr2", replications=2000).audit["recommended"].all()
+
+
+def test_new_prompts_draws_the_questions_that_benchmarks_share():
+    data = translated(np.random.default_rng(17), 100)
+    row = simkit.audit(board_of(data), "robust", target="new_prompts", replications=600).audit.iloc[0]
+    assert 0.92 < row["coverage"] < 0.995  # it is 1 if every replication is the same

@@ -46,6 +46,13 @@ def judged(rng, clusters, prompts, labels, icc, batch=()):
     return simkit.Outcomes(judge, clusters=np.arange(clusters).repeat(prompts), gold=gold)
 
 
+def translated(rng, questions, batch=()):
+    """Passes and failures in four languages, in all of which the same questions are hard."""
+    logits = np.tile(rng.normal(0, 2.5, (*batch, questions)), 4)
+    languages, clusters = np.divmod(np.arange(4 * questions), questions)
+    return simkit.Outcomes(rng.logistic(logits) > 0, clusters=clusters, benchmarks=languages)
+
+
 def board_of(data, **more):
     data = data if data.shape[:-1] else data[None]
     models, prompts, clusters = (tuple(map(str, range(n))) for n in (*data.shape, data.layout.count))
@@ -163,6 +170,20 @@ def test_a_suites_variances_add_and_its_planned_power_holds():
     fresh = suite(row["clusters"], 0.4, (1000,))
     power = np.mean(simkit.difference(fresh, fresh.replace(successes=0 * fresh.scores)).low > 0)
     assert power == pytest.approx(0.8, abs=2**0.5 * allowance(0.8, 1000))
+
+
+def test_a_suite_of_translations_needs_more_questions_than_independent_benchmarks_would():
+    rng = np.random.default_rng(13)
+    questions = simkit.plan(board_of(translated(rng, 600)), width=0.1).designs["clusters"][0]
+    assert simkit.interval(translated(rng, questions, (100,))).width.mean() == pytest.approx(0.1, rel=0.07)
+
+
+def test_a_benchmark_without_clusters_pays_for_none_beside_one_that_has_them():
+    places = np.arange(200)
+    clusters, passes = np.minimum(places // 10, 10), np.random.default_rng(14).random(200) < 0.5
+    pilot = board_of(simkit.Outcomes(passes, clusters=clusters, benchmarks=places // 100))
+    plan = simkit.plan(pilot, width=0.3, clusters=8, prompts_per_cluster=5, cluster_cost=100)
+    assert plan.designs["cost"][0] == 8 * 100 + 2 * 8 * 5
 
 
 def test_a_plan_in_other_units_is_the_same_design():

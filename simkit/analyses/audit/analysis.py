@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from simkit.analyses.audit.auditor import Auditor, can_be_fitted
 from simkit.analyses.audit.populations import FITTED_EFFECTS, has_clusters
 from simkit.analyses.designs import best_models_first
-from simkit.analyses.phrases import lacking_benchmarks
+from simkit.analyses.phrases import UNBOUNDED_ASSUMPTION, lacking_benchmarks
 from simkit.analyses.result import Result, stacked_by_model
 from simkit.core.arrays import Seed, generator
 from simkit.core.errors import InputError, check_whole, counted, listed
@@ -97,6 +97,7 @@ def audit(
     A method qualifies if it misses at most 1.4 times as often as its level allows, under every shape of
     population that the data do not rule out. Of those, the narrowest in simulation is recommended. A method
     that ignores the results' crossed factor, benchmarks or gold labels is measured, but never qualifies.
+    With any of those, or unbounded scores, a narrower method is not preferred to `robust` or `robust_wide`.
 
     Parameters
     ----------
@@ -218,8 +219,11 @@ def _assumptions(board: Leaderboard, scenarios: pd.DataFrame, fits: pd.DataFrame
     yield (
         "The fitted shapes (beta, logit_normal, rare_failures and rare_successes) cannot describe these "
         "results, and are left out. So no scenario has a rare kind of cluster, or a more extreme score, than "
-        "your data show."
+        "your data show. That flatters any method that makes no allowance for those, so robust or "
+        "robust_wide is recommended wherever one of them qualifies."
     )
+    if "unbounded" in board.outcomes.features:
+        yield f"{UNBOUNDED_ASSUMPTION} An audit cannot test that."
     gold = board.outcomes.gold
     if gold is not None and (np.isnan(gold) & (board.outcomes.trials > 0)).any():
         yield (

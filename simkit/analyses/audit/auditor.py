@@ -27,6 +27,7 @@ from simkit.engine.keys import plain
 from simkit.engine.tasks import Task
 from simkit.estimators.base import BuiltIn, Method, capabilities, served
 from simkit.estimators.registry import interval
+from simkit.estimators.robust import Robust
 from simkit.estimators.usable import StandardScale
 from simkit.simulators.base import MOST_PROMPTS, Simulator
 from simkit.simulators.fitting import FittedSimulators, fit
@@ -122,6 +123,8 @@ class Auditor:
         """Tabulate each method's coverage and real interval, and recommend the narrowest that qualifies.
 
         Widths are those in simulation, since the narrowest real interval is the likeliest to be wrong.
+        Without the fitted shapes, no scenario has the rare clusters or scores that the default allows for.
+        A narrower method is then flattered, so it is recommended only if the default does not qualify.
         """
         task, rows = self.tasks[0], []
         question = check_question(task.target, task.average, task.level)
@@ -147,7 +150,11 @@ class Auditor:
                 }
             )
         table = pd.DataFrame(rows)
-        narrowest = table[table["qualifies"]].nsmallest(1, "width").index
+        candidates = table[table["qualifies"]]
+        defaults = candidates.loc[[isinstance(self.methods[each], Robust) for each in candidates["method"]]]
+        narrowest = (
+            (candidates if self.fit_shapes or defaults.empty else defaults).nsmallest(1, "width").index
+        )
         table.insert(list(table).index("qualifies"), "recommended", table.index.isin(narrowest))
         return table
 

@@ -57,8 +57,8 @@ def design_populations(
 
 
 def has_clusters(data: Outcomes) -> bool:
-    """Say whether any cluster has several prompts."""
-    return prompt_count(data) > len(np.unique(data.layout.codes))
+    """Say whether any cluster has several prompts in one benchmark."""
+    return any(prompt_count(part) > len(np.unique(part.layout.codes)) for part in data.by_benchmark)
 
 
 def _labels_whole_clusters(data: Outcomes) -> bool:

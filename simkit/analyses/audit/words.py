@@ -60,6 +60,8 @@ class _ModelAudit:
         self.qualifies = bool(self.methods["recommended"].any())
         chosen = self.methods["recommended"] | self.methods["method"].isin([self.fit["nearest"]])
         self.chosen: pd.Series[Any] = self.methods[chosen].iloc[0]
+        narrower = self.methods["qualifies"] & (self.methods["width"] < self.chosen["width"])
+        self.passed_over_narrower = bool(narrower.any())
         self.level = percent(self.chosen["confidence_level"])
         self.bar = percent(least_coverage(self.chosen["confidence_level"]))
         self.worst = f"{share(self.chosen['worst_coverage'], self.chosen['worst_coverage_mcse'])}%"
@@ -159,10 +161,10 @@ def _verdict(model: _ModelAudit) -> str:
     """Say which method to use; or, if none qualifies, which is nearest and what would help."""
     method, worst = model.chosen["method"], model.chosen["worst_scenario"]
     if model.qualifies:
-        text = (
-            f"Use {method}: {model.interval}. Of the methods that qualify it is the narrowest in "
-            f"simulation, and it covers {model.worst} at worst."
-        )
+        why = "Of the methods that qualify it is the narrowest in simulation"
+        if model.passed_over_narrower:
+            why = "The narrower methods that qualify do not allow for what your data may have missed. It does"
+        text = f"Use {method}: {model.interval}. {why}, and it covers {model.worst} at worst."
     else:
         text = (
             f"No method qualifies. The nearest is {method}, {model.interval}, which covers {model.worst} "
@@ -308,8 +310,9 @@ def _methods_paragraph(model: _ModelAudit) -> str:
             "favourable half)."
         )
     estimate, low, high = decimals(chosen[["estimate", "low", "high"]], model.units.digits)
+    which = "that allows for unseen extremes" if model.passed_over_narrower else "on average"
     outcome = (
-        f"Of the methods that reached {model.bar} in every population, we report the narrowest on average, "
+        f"Of the methods that reached {model.bar} in every population, we report the narrowest {which}, "
         if model.qualifies
         else (
             f"No method reached {model.bar} in every population, so our interval may be too narrow. We "

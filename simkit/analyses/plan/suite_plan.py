@@ -247,7 +247,9 @@ class SuitePlan:
     def notes(self, designs: pd.DataFrame) -> Iterator[str]:
         """Note what the plan takes for granted, and where it goes beyond what the pilot shows."""
         pilot, benchmarks = self.pilot, self.pilot.benchmarks
-        if not pilot.clustered:
+        if not pilot.clustered and "clusters" in pilot.shared:
+            yield "Every benchmark gets the same prompts, whose results go together as they do in the pilot."
+        elif not pilot.clustered:
             yield (
                 "Prompts are taken to be independent. If they come in related groups, name them with "
                 "--cluster: far more may be needed."
@@ -264,8 +266,8 @@ class SuitePlan:
                 "the pilot's, each benchmark keeps its own, and the table gives their mean."
                 + (" A benchmark without clusters gets as many prompts as one with them." if mixed else "")
             )
-        if pilot.shared:
-            names = " and ".join(sorted(each.replace("crossed", "crossed values") for each in pilot.shared))
+        if shared := pilot.shared - (set() if pilot.clustered else {"clusters"}):
+            names = " and ".join(sorted(each.replace("crossed", "crossed values") for each in shared))
             yield f"Benchmarks share {names}, which are taken to move them all together, at the worst."
         fewest = min(each.crossed_values for each in benchmarks)
         if "crossed_values" in self._drawn and fewest < _FEW_LEVELS:

@@ -40,7 +40,7 @@ _ALL = slice(None)
 
 
 class Outcomes:
-    """Scored generations of one benchmark, or of many along the leading axes.
+    """Scored generations of one evaluation, or of a batch of them along the leading axes.
 
     The arrays are checked, copied and read-only. Indexing, as in ``data[0]``, selects along the leading axes;
     `take` selects prompts.
@@ -413,7 +413,7 @@ class Outcomes:
         -------
         Outcomes
             Of shape (..., selected prompts). The clusters, crossed values and benchmarks that remain are
-            numbered from 0, in their old order.
+            numbered from 0, in their old order. So a suite's average is then over the benchmarks that remain.
 
         Examples
         --------

@@ -79,16 +79,18 @@ class _Labelled:
 
     def __init__(self, data: Outcomes, average: Average) -> None:
         assert data.gold is not None
-        self.data, self.scores, self.mask = data, data.weighted(average), ~np.isnan(data.gold)
-        self.at, codes = np.flatnonzero(self.mask), data.layout.codes
-        self.rows = self.at // data.shape[-1]
-        own = codes[self.at - self.rows * data.shape[-1]] if codes.ndim == 1 else codes.ravel()[self.at]
-        self._cells = self.rows * data.layout.count + own
+        self.data, self.scores, self.mask = data, data.weighted(average), data.gold == data.gold
+        self.at, codes, prompts = np.flatnonzero(self.mask), data.layout.codes, data.shape[-1]
+        self._starts = np.searchsorted(self.at, np.arange(0, self.mask.size, prompts))
+        self._counts = np.diff(self._starts, append=self.at.size)
+        rows = np.arange(self._starts.size)
+        own = codes[self.at - self._repeated(rows * prompts)] if codes.ndim == 1 else codes.ravel()[self.at]
+        self._cells = own + self._repeated(rows * data.layout.count)
         self.y, self.f = data.gold.ravel()[self.at], data.summary.scores.ravel()[self.at].astype(float)
         self.gold = ClusterSummary.from_sums(*map(self._by_cluster, (None, self.y, self.y**2)))
         self.shares = self.scores.weights * self.gold.sizes
         self.share = self.shares.sum(axis=-1)
-        self.gold_mean, self.judge_mean = self._mean(self.gold.totals), self._mean(self._by_cluster(self.f))
+        self.gold_mean, self.judge_mean = self._mean(self.y), self._mean(self.f)
         self.whole = _by_whole_clusters(data.summary.sizes, self.gold.sizes)
 
     def _by_cluster(self, values: Floats | None) -> Floats:
@@ -96,14 +98,22 @@ class _Labelled:
         totals = self.data.summary.totals
         return np.bincount(self._cells, values, totals.size).astype(float, copy=False).reshape(totals.shape)
 
-    def _mean(self, totals: Floats) -> Floats:
-        """Turn sums by cluster into the weighted mean over the labelled prompts."""
-        return ratio(dot(self.scores.weights, totals), self.share)
+    def _repeated(self, values: Array) -> Array:
+        """Give each labelled prompt the value of its leading index."""
+        return np.repeat(values.ravel(), self._counts)
+
+    def _mean(self, values: Floats) -> Floats:
+        """Average the labelled prompts' values with their weights. Equal ones need no sums by cluster."""
+        if self.scores.average == "macro":
+            return ratio(dot(self.scores.weights, self._by_cluster(values)), self.share)
+        sums, any_label = np.zeros(self._counts.shape), self._counts > 0
+        sums[any_label] = np.add.reduceat(values, self._starts[any_label])
+        return ratio(sums, self._counts).reshape(self.share.shape)
 
     @property
     def scatter(self) -> Floats:
         """cov(y, f), var(f) and mean(f²), each times the number of labelled prompts or whole clusters."""
-        products, squares = (self._mean(self._by_cluster(self.f * each)) for each in (self.y, self.f))
+        products, squares = (self._mean(self.f * each) for each in (self.y, self.f))
         moments = products - self.gold_mean * self.judge_mean, squares - self.judge_mean**2, squares
         return np.asarray(np.where(self.whole, self.gold.clusters, self.gold.prompts) * np.array(moments))
 
@@ -114,7 +124,7 @@ class _Labelled:
         values += (self.gold_mean - slope * self.judge_mean)[..., None]
         scale = ratio(_leverage_factor(self.scores.shares, ratio(self.shares, share[..., None])), share)
         fitted = values.ravel()[self.at]
-        values.ravel()[self.at] = fitted + (self.y - fitted) * scale.ravel()[self.rows]
+        values.ravel()[self.at] = fitted + (self.y - fitted) * self._repeated(scale)
         if not summary.present.all():
             values *= summary.present
         gold, labels = (

@@ -81,7 +81,8 @@ class SuiteAverage:
 
     def interval(self, strata: Sequence[Stratum], level: float) -> Interval:
         """Build the interval for a score, from the benchmarks' intervals at this level."""
-        reference, own = (limits.t_quantile(each, self.df) for each in (REFERENCE_LEVEL, level))
+        reference = limits.t_quantile(REFERENCE_LEVEL, self.df)
+        own = reference if level == REFERENCE_LEVEL else limits.t_quantile(level, self.df)
         return self._built(*(np.maximum(reference * side, own * self.se) for side in self._sides(strata)))
 
     def test(self, level: float) -> Interval:

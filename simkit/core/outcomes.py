@@ -360,7 +360,7 @@ class Outcomes:
         return np.broadcast_to(weights, self.shape)
 
     def __getitem__(self, index: Any) -> "Outcomes":
-        """Select benchmarks along the leading axes. A part is copied, so that the whole can be freed."""
+        """Select evaluations along the leading axes. A part is copied, so that the whole can be freed."""
         where = (*(index if isinstance(index, tuple) else (index,)), ..., slice(None))
 
         def select(field: Any) -> Any:
@@ -402,7 +402,7 @@ class Outcomes:
         return _from_fields(checked_fields(changes, self._fields()))
 
     def take(self, prompts: ArrayLike) -> "Outcomes":
-        """Select prompts, in every benchmark of the batch.
+        """Select prompts, in every evaluation of the batch.
 
         Parameters
         ----------
@@ -413,7 +413,7 @@ class Outcomes:
         -------
         Outcomes
             Of shape (..., selected prompts). The clusters, crossed values and benchmarks that remain are
-            numbered from 0, in their old order. So a suite's average is then over the benchmarks that remain.
+            numbered from 0, in their old order. A suite's average is then over those benchmarks.
 
         Examples
         --------
@@ -426,7 +426,7 @@ class Outcomes:
         return self._selected(checked_selection(prompts, self.shape[-1]), Layout.take)
 
     def _selected(self, index: Array | slice, take_labels: Callable[[Layout, Any], Layout]) -> "Outcomes":
-        """Keep the prompts at these positions. An array that all prompts or all benchmarks share stays so."""
+        """Keep the prompts at these positions. An array that all prompts or the whole batch share stays so."""
 
         def select(field: Any) -> Any:
             if isinstance(field, Layout):
@@ -445,8 +445,8 @@ class Outcomes:
         Parameters
         ----------
         parts : iterable of Outcomes
-            Batches of shape (benchmarks, ..., prompts), which may differ only in the first and last axes.
-            ``data[None]`` makes a batch of one benchmark.
+            Batches of shape (evaluations, ..., prompts), which may differ only in the first and last axes.
+            ``data[None]`` makes a batch of one.
 
         Returns
         -------
@@ -502,7 +502,7 @@ class Outcomes:
         return self.replace_trusted(successes=self.successes * kept, trials=self.trials * kept)
 
     def without_absent(self) -> "Outcomes":
-        """Drop the prompts that are absent from every benchmark of the batch.
+        """Drop the prompts that are absent from every evaluation of the batch.
 
         Returns
         -------
@@ -529,7 +529,7 @@ class Outcomes:
 
     @property
     def present(self) -> Array:
-        """For each prompt, whether any benchmark of the batch has a result for it."""
+        """For each prompt, whether any evaluation of the batch has a result for it."""
         return np.asarray((self.trials > 0).reshape(-1, self.shape[-1]).any(axis=0))
 
     def result_counts(self, axis: int) -> Array:

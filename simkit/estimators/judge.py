@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from simkit.core.arrays import Array, Floats, dot, ratio
+from simkit.core.deferred import DeferredOutcomes
 from simkit.core.outcomes import Outcomes
 from simkit.core.summary import ClusterSummary, Weighted
 from simkit.core.targets import Average
@@ -120,18 +121,28 @@ class _Labelled:
     def correction(self, slope: Floats) -> Correction:
         """Give each prompt the value λ·f + r + [labelled]·(y - λ·f - r)/π, r being the mean of y - λ·f."""
         summary, share = self.data.summary, self.share
-        values = np.multiply(summary.scores, slope[..., None], order="C")
-        values += (self.gold_mean - slope * self.judge_mean)[..., None]
+        intercept = self.gold_mean - slope * self.judge_mean
         scale = ratio(_leverage_factor(self.scores.shares, ratio(self.shares, share[..., None])), share)
-        fitted = values.ravel()[self.at]
-        values.ravel()[self.at] = fitted + (self.y - fitted) * self._repeated(scale)
-        if not summary.present.all():
-            values *= summary.present
+        fitted = self._repeated(slope) * self.f + self._repeated(intercept)
+        added = (self.y - fitted) * self._repeated(scale)
+        a, b, at = intercept[..., None], slope[..., None], self.at
+        totals = a * summary.sizes + b * summary.totals + self._by_cluster(added)
+        squares = a * (a * summary.sizes + 2 * b * summary.totals) + b**2 * summary.squares
+        squares += self._by_cluster(added * (2 * fitted + added))
+
+        def values() -> Floats:
+            each: Floats = np.multiply(summary.scores, b, order="C")
+            each += a
+            each.ravel()[at] += added
+            return each if summary.present.all() else each * summary.present
+
         gold, labels = (
             Weighted(self.gold, self.scores.average),
             ratio(share**2, dot(self.shares, self.scores.weights)),
         )
-        return Correction(single_values(self.data, values), self.mask, gold, share, labels, self.whole)
+        return Correction(
+            DeferredOutcomes(self.data, totals, squares, values), self.mask, gold, share, labels, self.whole
+        )
 
 
 def _by_whole_clusters(sizes: Floats, labels: Floats) -> Array:

@@ -12,7 +12,8 @@ import pandas as pd
 from scipy import special
 
 from simkit.core.arrays import Array, Floats, ratio
-from simkit.core.errors import counted
+from simkit.core.errors import counted, listed
+from simkit.core.leaderboard import Leaderboard
 from simkit.core.numbering import benchmark_numbers, drawn_clusters, prompt_numbers
 from simkit.core.outcomes import Outcomes
 
@@ -195,3 +196,20 @@ def _rank_sum_p_value(strata: list[tuple[Array, Array]]) -> float:
         shape = 4 / skew**2
         tail = max(tail, special.gammaincc(shape, shape + z * shape**0.5))
     return float(min(2 * tail, 1))
+
+
+def label_warning(board: Leaderboard, result: str) -> Iterator[str]:
+    """Warn if some models' gold labels do not look like a random sample of prompts in the file's order.
+
+    `result` names what may then be biased, such as "ranking".
+    """
+    if "gold" not in board.outcomes.features:
+        return
+    checks = check_labels([board.outcomes[row] for row in range(len(board.models))], board.units.digits)
+    suspect = checks.assign(model=board.models).dropna(subset="warning").sort_values("sample_p_value")
+    if len(suspect):
+        yield (
+            f"The gold labels of {listed(suspect['model'], 3)} do not look like a random sample, so the "
+            f"corrected {result} may be biased. For {suspect['model'].iloc[0]}, {suspect['warning'].iloc[0]}. "
+            "Label a random sample of prompts, or of whole clusters."
+        )

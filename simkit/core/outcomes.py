@@ -426,7 +426,7 @@ class Outcomes:
         return self._selected(checked_selection(prompts, self.shape[-1]), Layout.take)
 
     def _selected(self, index: Array | slice, take_labels: Callable[[Layout, Any], Layout]) -> "Outcomes":
-        """Keep the prompts at these positions. An array that all prompts or the whole batch share stays so."""
+        """Keep the prompts at these positions. An array that is not broadcast yet stays so."""
 
         def select(field: Any) -> Any:
             if isinstance(field, Layout):

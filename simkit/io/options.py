@@ -80,7 +80,7 @@ class Options:
                 continue
             if name and other_name and normal(name) == normal(other_name):
                 raise InputError(f"{flag} and {other} both name {name}: give each a column of its own")
-        for flag in ("--benchmark", "--crossed"):
+        for flag in ("--benchmark", "--crossed", "--gold"):
             if (name := roles[flag]) and normal(name) in map(normal, self.score):
                 raise InputError(f"{flag} and --score both name {name}: give each a column of its own")
 

@@ -56,6 +56,21 @@ def test_labels_that_are_not_random_are_flagged_with_the_scores(attacks, suite):
     assert "may be biased" not in sound.to_latex()
 
 
+def test_compare_warns_of_labels_that_are_not_random(attacks):
+    picked = attacks.assign(human=attacks["human"].where(attacks["score"] == 1))
+    warned, sound = (" ".join(simkit.compare(read_all(table)).notes) for table in (picked, attacks))
+    assert "differences may be biased" in warned and "biased" not in sound
+
+
+def test_rank_and_estimate_give_a_judged_benchmark_one_score(attacks):
+    board = read_all(attacks, lower_is_better=True)
+    ranked, estimated = (
+        analysis(board).benchmarks.set_index(["model", "benchmark"])["estimate"].sort_index()
+        for analysis in (simkit.rank, simkit.estimate)
+    )
+    assert ranked.tolist() == pytest.approx(estimated.tolist())
+
+
 def test_a_forgotten_direction_shows(attacks):
     board = simkit.read(attacks, benchmark="suite", crossed="attack")
     assert "Higher is taken to be better" in simkit.estimate(board).to_markdown()

@@ -348,6 +348,7 @@ def test_scores_keep_their_units(rows, bounds, expected):
         ("id,score 1,1 2,", {"lower_is_better": True, "missing": "zero"}, "--missing worst to score them 1"),
         ("id,score 1,7 2,", {"range": (0, math.inf), "lower_is_better": True, "missing": "zero"}, "no worst"),
         ("id,s 1,1", {"score": "s", "benchmark": "s"}, "--benchmark and --score both name s"),
+        ("id,s 1,1", {"score": "s", "gold": "s"}, "--gold and --score both name s"),
         ("id,score 1,1", {"lower_is_better": "false"}, "True or False"),
     ],
 )

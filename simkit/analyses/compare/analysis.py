@@ -8,6 +8,7 @@ import pandas as pd
 
 from simkit.analyses.compare.pair_tables import PairTests
 from simkit.analyses.designs import best_models_first, column_noun
+from simkit.analyses.label_checks import label_warning
 from simkit.analyses.result import Result
 from simkit.core.arrays import Seed
 from simkit.core.errors import InputError, counted, listed
@@ -147,7 +148,12 @@ def compare(
         table, by_benchmark = tests.overall(outcomes), None
     else:
         table, by_benchmark = tests.of_suite(outcomes, board.benchmarks)
-    notes = [*board.notes, *_incomplete_note(table, board), *_test_notes(table)]
+    notes = [
+        *board.notes,
+        *label_warning(board, "differences"),
+        *_incomplete_note(table, board),
+        *_test_notes(table),
+    ]
     if by_benchmark is not None:
         notes += _test_notes(by_benchmark[by_benchmark["prompts"] > 0], already_noted=table)
     if method == PairedWildBootstrap.name:

@@ -184,7 +184,7 @@ def _conclusion(comparison: Comparison) -> list[Block]:
     meaning += f"{scope_note(used)} In the {whose} average {average_meaning(first['average'], features)}."
     meaning += unlabelled_note(comparison.labelled)
     if "gold" in features and "gold" not in ignored:
-        meaning += " The correction needs the labelled prompts to be a random sample, which estimate checks."
+        meaning += " The correction needs the labelled prompts to be a random sample."
     if "unbounded" in features and first["method"] == "robust":
         meaning += f" {UNBOUNDED_ASSUMPTION}"
     if len(table) > 1:

@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from simkit.analyses.complete_cases import completed
+from simkit.analyses.label_checks import label_warning
 from simkit.analyses.rank import embeddings as embedding
 from simkit.analyses.rank import failures, parts, reweighting
-from simkit.analyses.rank.notes import label_warning, moved_score_note, ranking_notes
+from simkit.analyses.rank.notes import moved_score_note, ranking_notes
 from simkit.analyses.rank.ranked_board import RankedBoard, without_lone_benchmark
 from simkit.analyses.result import Result
 from simkit.core.arrays import Floats, Seed, generator
@@ -214,7 +215,7 @@ def rank(
     user_weights = None if weights is None else read_weights(weights, as_read, encoding, notes)
     complete = completed(as_read, incomplete)
     ranked = RankedBoard.of(complete, average)
-    notes += [*moved_score_note(as_read, ranked), *label_warning(complete)]
+    notes += [*moved_score_note(as_read, ranked), *label_warning(complete, "ranking")]
     board = ranked.board
     del complete  # the sorted copy takes its place in memory
     draws = check_whole("draws", draws, 2, _MAX_DRAWN_SCORES // len(board.models))

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from simkit.analyses.label_checks import check_labels
 from simkit.analyses.phrases import UNBOUNDED_ASSUMPTION
 from simkit.analyses.rank.ranked_board import RankedBoard
-from simkit.core.errors import counted, listed
+from simkit.core.errors import counted
 from simkit.core.formatting import number
 from simkit.core.interval import Interval
 from simkit.core.leaderboard import Leaderboard
@@ -68,20 +67,6 @@ def moved_score_note(as_read: Leaderboard, ranked: RankedBoard) -> Iterator[str]
             "Every model is scored on the same prompts here, while simkit estimate uses all that a model "
             f"has, so the scores differ. They differ most for {board.models[most]}: "
             f"{number(here[most], digits + 1)} here, and {number(there[most], digits + 1)} there."
-        )
-
-
-def label_warning(board: Leaderboard) -> Iterator[str]:
-    """Warn if some models' gold labels do not look like a random sample of prompts in the file's order."""
-    if "gold" not in board.outcomes.features:
-        return
-    checks = check_labels([board.outcomes[row] for row in range(len(board.models))], board.units.digits)
-    suspect = checks.assign(model=board.models).dropna(subset="warning").sort_values("sample_p_value")
-    if len(suspect):
-        yield (
-            f"The gold labels of {listed(suspect['model'], 3)} do not look like a random sample, so the "
-            f"corrected ranking may be biased. For {suspect['model'].iloc[0]}, {suspect['warning'].iloc[0]}. "
-            "Label a random sample of prompts, or of whole clusters."
         )
 
 

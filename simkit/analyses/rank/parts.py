@@ -27,6 +27,8 @@ def benchmarks_table(ranked: RankedBoard, left_out: Floats, question: dict[str, 
     ):
         scores = corrected(part, ranked.average).mean(ranked.average)  # by its own labels, as its limits are
         limits = interval(own_units, **question)
+        if own_units.gold is not None:  # as in estimate, each benchmark fits the judge's weight for itself
+            scores = (limits.estimate - ranked.scale.origin) / ranked.scale.unit
         columns = {
             "model": board.models,
             "benchmark": name,

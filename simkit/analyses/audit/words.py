@@ -163,7 +163,7 @@ def _verdict(model: _ModelAudit) -> str:
     if model.qualifies:
         why = "Of the methods that qualify it is the narrowest in simulation"
         if model.passed_over_narrower:
-            why = "The narrower methods that qualify do not allow for what your data may have missed. It does"
+            why = "Unlike the narrower methods that qualify, it allows for what your data may have missed"
         text = f"Use {method}: {model.interval}. {why}, and it covers {model.worst} at worst."
     else:
         text = (

@@ -204,6 +204,8 @@ def _describe_assumptions(plan: Plan) -> str:
     source = "As stated" if facts["source"] == "stated" else f"In the pilot of {facts['source']}"
     parts = [f"{facts['cluster_variance']:.3g} between clusters"] if facts["clustered"] else []
     parts.append(f"{facts['prompt_variance']:.3g} between prompts")
+    if "benchmarks" in facts and not facts["clustered"] and facts["cluster_variance"]:
+        parts.append(f"{facts['cluster_variance']:.3g} more that a prompt has in every benchmark")
     if facts["generation_variance"]:
         parts.append(f"{facts['generation_variance']:.3g} between generations")
     features = [feature for feature, column in _FEATURE_COLUMNS.items() if column in facts]

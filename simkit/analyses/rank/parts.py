@@ -8,7 +8,6 @@ import pandas as pd
 
 from simkit.analyses.rank.ranked_board import RankedBoard
 from simkit.core.arrays import Floats
-from simkit.estimators.judge import corrected
 from simkit.estimators.registry import interval
 from simkit.ranking.crossed import CrossedMoves, crossed_moves, net_overtaken
 from simkit.ranking.ranks import TIE, ranks
@@ -25,8 +24,7 @@ def benchmarks_table(ranked: RankedBoard, left_out: Floats, question: dict[str, 
     for name, own_units, part, others in zip(
         ranked.groups, board.outcomes.by_benchmark, ranked.judged.by_benchmark, left_out, strict=True
     ):
-        scores = corrected(part, ranked.average).mean(ranked.average)  # by its own labels, as its limits are
-        limits = interval(own_units, **question)
+        scores, limits = part.mean(ranked.average), interval(own_units, **question)
         if own_units.gold is not None:  # as in estimate, each benchmark fits the judge's weight for itself
             scores = (limits.estimate - ranked.scale.origin) / ranked.scale.unit
         columns = {

@@ -6,7 +6,6 @@ It prints the table in docs/rank.md, in about a minute: python experiments/rank_
 import numpy as np
 
 import simkit
-from simkit.ranking.few_levels import allowing_for_few_levels
 from simkit.ranking.pairs import all_pairs, rank_intervals
 
 MODELS, BLOCKS, BLOCK_SIZE = 8, 8, 250
@@ -36,18 +35,16 @@ DESIGNS = {
 
 
 def holds(settings: dict[str, object], rng: np.random.Generator) -> np.ndarray:
-    """Say whether no tied model is placed behind another: by the default's tests alone, and as in `rank`."""
+    """Say whether no tied model is placed behind another."""
     settings = {"models": MODELS, "gap": 0, "prompts": 10, "interaction_sd": 1} | settings
     data = simkit.simulate("leaderboard", replications=BLOCK_SIZE, rng=rng, **settings).outcomes
     pairs = all_pairs(data, simkit.difference)
-    both = pairs, allowing_for_few_levels(pairs, data, "new_clusters", "micro")
-    return np.array([(rank_intervals(each, MODELS, 0.95)[0] == 1).all(axis=1) for each in both])
+    return np.asarray((rank_intervals(pairs, MODELS, 0.95)[0] == 1).all(axis=1))
 
 
 if __name__ == "__main__":
     generator = np.random.default_rng(0)
     for name, design in DESIGNS.items():
-        rates = np.hstack([holds(design, generator) for _ in range(BLOCKS)]).mean(axis=1)
-        errors = np.sqrt(rates * (1 - rates) / (BLOCKS * BLOCK_SIZE))
-        cells = [f"{100 * rate:.1f} ± {100 * error:.1f}" for rate, error in zip(rates, errors, strict=True)]
-        print("|", " | ".join([name, *cells[::-1]]), "|", flush=True)
+        rate = np.mean([holds(design, generator) for _ in range(BLOCKS)])
+        error = np.sqrt(rate * (1 - rate) / (BLOCKS * BLOCK_SIZE))
+        print(f"| {name} | {100 * rate:.1f} ± {100 * error:.1f} |", flush=True)

@@ -159,20 +159,29 @@ def designs() -> Iterator[Row]:
     rng, prompt = np.random.default_rng(0), np.arange(CLUSTERS * PROMPTS)
     passes, clusters = batch(2000)().successes.astype(int), prompt // PROMPTS
     cases: dict[str, dict[str, Any]] = {
-        "5 benchmarks": {"benchmarks": clusters % 5},
+        "5 benchmarks": {"benchmarks": clusters // 6},
         "a crossed factor of 20": {"crossed": prompt % PROMPTS},
         "gold labels on a fifth": {"gold": np.where(rng.random(passes.shape) < 0.2, passes, np.nan)},
         "grades from 1 to 10": {"successes": rng.integers(1, 11, passes.shape), "bounds": (1, 10)},
         "unbounded scores": {"successes": rng.lognormal(size=passes.shape), "bounds": (0, np.inf)},
     }
 
-    def robust(successes: Any = passes, **design: Any) -> object:
-        return simkit.interval(simkit.Outcomes(successes, 1, clusters, **design))
+    def wrapped(successes: Any = passes, **design: Any) -> simkit.Outcomes:
+        return simkit.Outcomes(successes, 1, clusters, **design)
 
-    for name, design in cases.items():
-        new, plain = best_times(partial(robust, **design), robust, repeats=25)
+    def score(**design: Any) -> object:
+        return simkit.interval(wrapped(**design))
+
+    def gap(successes: Any = passes, **design: Any) -> object:
+        other = {key: value[::-1] if key == "gold" else value for key, value in design.items()}
+        return simkit.difference(wrapped(successes, **design), wrapped(successes[::-1], **other))
+
+    for (what, run), (name, design) in itertools.product(
+        (("a score", score), ("a difference", gap)), cases.items()
+    ):
+        new, plain = best_times(partial(run, **design), run, repeats=15)
         detail = f"{1e6 * new / len(passes):.1f} against {1e6 * plain / len(passes):.1f} µs a benchmark"
-        yield Row(f"robust with {name} / without", new / plain, 5, detail=detail)
+        yield Row(f"robust for {what} with {name} / without", new / plain, 5, detail=detail)
 
 
 def importance_sampling(successes: Any, rng: np.random.Generator) -> Any:

@@ -210,6 +210,6 @@ def label_warning(board: Leaderboard, result: str) -> Iterator[str]:
     if len(suspect):
         yield (
             f"The gold labels of {listed(suspect['model'], 3)} do not look like a random sample, so the "
-            f"corrected {result} may be biased. For {suspect['model'].iloc[0]}, {suspect['warning'].iloc[0]}. "
-            "Label a random sample of prompts, or of whole clusters."
+            f"corrected {result} may be biased. For {suspect['model'].iloc[0]}, "
+            f"{suspect['warning'].iloc[0]}. Label a random sample of prompts, or of whole clusters."
         )

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from simkit.core.arrays import Array
+from simkit.core.arrays import Array, Floats
 from simkit.core.errors import InputError
 from simkit.core.outcomes import Outcomes
 from simkit.core.summary import ClusterSummary
@@ -13,9 +13,7 @@ from simkit.core.summary import ClusterSummary
 class Paired:
     """Two models' outcomes on the same prompts, whose leading axes broadcast.
 
-    `shared` marks the prompts for which both have a result. `summary` is the cluster summary of the
-    differences on those prompts: the first model's score less the second's.
-    `bounds` are those of a difference.
+    `shared` marks the prompts for which both have a result. `bounds` are those of a difference.
     """
 
     def __init__(self, a: Outcomes, b: Outcomes) -> None:
@@ -27,12 +25,21 @@ class Paired:
         if not same_codes and ((a.clusters != b.clusters) & self.shared).any():
             raise InputError("the two models' prompts are in different clusters: give both the same labels")
         self.layout = a.layout.broadcast_to(self.shape)
-        gaps, present = a.scores - b.scores, self.shared
-        if present.all():  # one row of sizes then serves the whole batch
-            present = np.ones(self.shape[-1], dtype=bool)
-        else:
-            gaps = gaps * present
-        self.summary = ClusterSummary(gaps, present, self.layout)
+        # If no prompt is absent, one row of sizes serves the whole batch.
+        self._present = np.ones(self.shape[-1], dtype=bool) if self.shared.all() else self.shared
+
+    @cached_property
+    def summary(self) -> ClusterSummary:
+        """The cluster summary of the first model's score less the second's, on the shared prompts."""
+        gaps = self._given[0].scores - self._given[1].scores
+        return ClusterSummary(
+            gaps if self._present.all() else gaps * self._present, self._present, self.layout
+        )
+
+    @cached_property
+    def sizes(self) -> Floats:
+        """Each cluster's number of shared prompts, which costs less than `summary` if that is not needed."""
+        return self.summary.sizes if "summary" in vars(self) else self.layout.total(self._present)
 
     @cached_property
     def models(self) -> list[Outcomes]:

@@ -112,7 +112,7 @@ class Evidence:
     @property
     def draws_crossed(self) -> bool:
         """Whether the target draws the values of a crossed factor again."""
-        return self.target == "new_clusters" and self.values.crossed_layout is not None
+        return self.target == "new_clusters" and self.models[0].crossed_layout is not None
 
     @cached_property
     def draws_clusters(self) -> Array:

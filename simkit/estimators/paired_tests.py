@@ -1,7 +1,7 @@
 """The base class of the methods for a difference, and the two tests that several of them share."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import ClassVar
 
 import numpy as np
@@ -23,13 +23,18 @@ NORMAL = np.array(np.inf)  # degrees of freedom
 
 @dataclass(frozen=True)
 class PairedRequest:
-    """Two models, the weighted summary of their per-prompt differences (`gaps`), and what is asked."""
+    """Two models, and what is asked of their difference."""
 
     pair: Paired
-    gaps: Weighted
+    average: Average
     target: Target
     level: float
     rng: np.random.Generator
+
+    @cached_property
+    def gaps(self) -> Weighted:
+        """The weighted summary of the per-prompt differences."""
+        return Weighted(self.pair.summary, self.average)
 
 
 class Difference(BuiltIn):
@@ -65,18 +70,17 @@ class Difference(BuiltIn):
     ) -> Interval:
         pair = Paired(a, b)
         with np.errstate(divide="ignore", invalid="ignore"):
-            gaps = Weighted(pair.summary, average)
-            result = self.compute(PairedRequest(pair, gaps, target, level, rng))
-        clusters = fewest(part.summary.clusters for part in pair.by_benchmark)
+            result = self.compute(PairedRequest(pair, average, target, level, rng))
+        clusters = fewest(np.asarray(np.count_nonzero(part.sizes, axis=-1)) for part in pair.by_benchmark)
         if target == "new_clusters":
             result = result.withheld(clusters < 2, TOO_FEW_CLUSTERS)
-        prompts = fewest(part.summary.prompts for part in pair.by_benchmark)
+        prompts = fewest(part.sizes.sum(axis=-1) for part in pair.by_benchmark)
         result = result.withheld(prompts < 2, "needs at least 2 shared prompts")
         if "benchmarks" in a.features:
             result = result.withheld(
                 prompts == 0, "the models share no prompt of some benchmark of the suite"
             )
-        return result.withheld(pair.summary.prompts == 0, "the models share no prompt")
+        return result.withheld(pair.sizes.sum(axis=-1) == 0, "the models share no prompt")
 
     def compute(self, request: PairedRequest) -> Interval:
         """Apply the method's formula to every pair of benchmarks, whether or not it has enough data."""

@@ -6,12 +6,12 @@ import numpy as np
 
 from simkit.core.arrays import Array, Floats, dot, ratio
 from simkit.core.interval import Interval
-from simkit.core.summary import Weighted
 from simkit.estimators import limits
 from simkit.estimators.base import EVERY_DESIGN
 from simkit.estimators.classical import clustered
 from simkit.estimators.classical.independent import clt_variance
 from simkit.estimators.evidence import Evidence
+from simkit.estimators.few_levels import allowing_for_few_levels
 from simkit.estimators.gap_floors import floored_spread, hidden_gap, unseen_share_limit
 from simkit.estimators.limits import NO_SPREAD, REFERENCE_LEVEL
 from simkit.estimators.paired_tests import NORMAL, Difference, PairedRequest, mcnemar_test, t_test
@@ -29,19 +29,20 @@ class RobustDifference(Difference):
     version = 4
 
     def compute(self, request: PairedRequest) -> Interval:
-        parts, average = request.pair.by_benchmark, request.gaps.average
+        parts, average = request.pair.by_benchmark, request.average
         if parts == [request.pair] and not request.pair.features:
             return self._for_clustered_scores(request)
         level = request.level if len(parts) == 1 else REFERENCE_LEVEL
-        requests = [
-            replace(request, pair=part, gaps=Weighted(part.summary, average), level=level) for part in parts
-        ]
+        requests = [replace(request, pair=part, level=level) for part in parts]
         evidence = Evidence.of_suite([part.models for part in parts], request.target, average)
         strata = list(map(self._stratum, requests, evidence))
-        if len(strata) == 1:
-            return within_bounds(strata[0].interval, request.pair.bounds)
-        suite = SuiteAverage.of(request.pair.models[0], strata)
-        return within_bounds(suite.test(request.level), request.pair.bounds)
+        result = strata[0].interval
+        if len(strata) > 1:
+            suite = SuiteAverage.of(request.pair.models[0], strata)
+            result = allowing_for_few_levels(suite.test(request.level), suite.components, request.level)
+        elif evidence[0].draws_crossed:
+            result = allowing_for_few_levels(result, strata[0].components, request.level)
+        return within_bounds(result, request.pair.bounds)
 
     def _stratum(self, request: PairedRequest, evidence: Evidence) -> Stratum:
         """Compute the interval and the test on one benchmark, whatever its design."""

@@ -1,7 +1,7 @@
 """The variance of one benchmark's mean, for any real values: scores, corrected scores or differences."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from simkit.core.outcomes import Outcomes
 from simkit.core.targets import Average
 from simkit.estimators.classical.clustered import cr2_df, cr2_variance, df_of_shares
 from simkit.estimators.classical.independent import clt_variance
+from simkit.estimators.few_levels import Component
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class SamplingSpread:
     """The degrees of freedom of `variance`."""
     slope: Floats
     """The mean's third cumulant over its variance, which is how fast the variance grows with the mean."""
+    by_factor: tuple[Component, ...] = ()
+    """With two drawn factors, the variance by each alone, and its degrees of freedom."""
 
     @classmethod
     def of(cls, variance: Floats, df: Floats, *residuals: Floats) -> "SamplingSpread":
@@ -30,9 +33,9 @@ class SamplingSpread:
 
     def unless(self, where: Array, other: "SamplingSpread") -> "SamplingSpread":
         """Take the `other` spread where the condition holds."""
-        return SamplingSpread(
-            *(np.where(where, getattr(other, name), value) for name, value in vars(self).items())
-        )
+        pairs = (other.variance, self.variance), (other.df, self.df), (other.slope, self.slope)
+        variance, df, slope = (np.where(where, *pair) for pair in pairs)
+        return SamplingSpread(variance, df, slope)
 
 
 def levels(data: Outcomes, layout: Layout, average: Average) -> tuple[Floats, Floats]:
@@ -77,7 +80,8 @@ def over_both_factors(data: Outcomes, average: Average) -> SamplingSpread:
     variance = rows + columns - both
     a, b = (df_of_shares(shares) for shares, _ in factors)
     df = ratio(variance**2, ratio(rows**2, a) + ratio(columns**2, b) + ratio(both**2, a * b))
-    return SamplingSpread.of(variance, np.clip(df, np.minimum(a, b), a + b), *(e for _, e in factors))
+    found = SamplingSpread.of(variance, np.clip(df, np.minimum(a, b), a + b), *(e for _, e in factors))
+    return replace(found, by_factor=((rows, a), (columns, b)))
 
 
 def _cell_squares(data: Outcomes, average: Average) -> Floats:

@@ -15,6 +15,7 @@ from simkit.core.outcomes import Outcomes
 from simkit.core.targets import Average
 from simkit.estimators import limits
 from simkit.estimators.evidence import Evidence
+from simkit.estimators.few_levels import Component
 from simkit.estimators.limits import REFERENCE_LEVEL
 from simkit.estimators.spread import levels
 
@@ -30,6 +31,11 @@ class Stratum:
     df: Array
     """The degrees of freedom of the t quantile that the interval is built on."""
     evidence: Evidence
+
+    @property
+    def components(self) -> Sequence[Component]:
+        """The variance by each drawn factor."""
+        return self.evidence.spread.by_factor if self.evidence.draws_crossed else [(self.variance, self.df)]
 
     @cached_property
     def quantile(self) -> Floats:
@@ -53,6 +59,8 @@ class SuiteAverage:
     df: Floats
     inflation: Floats
     """The average's variance, over what it would be if the benchmarks shared no cluster or crossed value."""
+    components: Sequence[Component]
+    """The average's variance by each factor of each benchmark, and by each factor that they share."""
 
     @classmethod
     def of(cls, suite: Outcomes, strata: Sequence[Stratum]) -> "SuiteAverage":
@@ -71,7 +79,8 @@ class SuiteAverage:
             joint_df = np.minimum(joint_df, ratio(factor.df, share**2, np.inf))
         mean = _stacked(each.interval.estimate for each in strata).mean(axis=-1)
         se = np.sqrt(inflation * variance) / len(strata)
-        return cls(strata, mean, se, joint_df, inflation)
+        of_sum = [*(own for each in strata for own in each.components), *((f.variance, f.df) for f in shared)]
+        return cls(strata, mean, se, joint_df, inflation, [(v / len(strata) ** 2, df) for v, df in of_sum])
 
     def _sides(self, strata: Sequence[Stratum]) -> list[Floats]:
         """Return the average's SE below and above, as the limits of these benchmarks imply them."""

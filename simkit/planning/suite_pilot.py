@@ -26,7 +26,7 @@ REDRAWN: dict[Target, tuple[Source, ...]] = {
     "new_prompts": ("prompts", "prompts_by_crossed", "generations"),
     "these_prompts": ("generations",),
 }
-FEWEST_LABELS = 10
+FEWEST_PILOT_LABELS = 10
 """The fewest gold labels in a benchmark, of a pilot or of a plan. A judgement."""
 _WITHOUT_CLUSTERS: dict[Source, Source] = {"clusters": "prompts", "interaction": "prompts_by_crossed"}
 _FINER: dict[Source, tuple[Source, ...]] = {
@@ -227,11 +227,11 @@ def _estimate_benchmark(
     if data.gold is not None:
         gold = np.array([each.gold for each in models])
         labelled = np.isfinite(gold).all(axis=0)
-        if labelled.sum() < FEWEST_LABELS:
+        if labelled.sum() < FEWEST_PILOT_LABELS:
             whose = " for both models" if models[1:] else ""
             raise InputError(
                 f"a benchmark has {labelled.sum()} prompts with gold labels{whose}, which cannot show how "
-                f"the judge errs: label at least {FEWEST_LABELS} in each"
+                f"the judge errs: label at least {FEWEST_PILOT_LABELS} in each"
             )
         judge = PilotJudge(scores[:, labelled], _GUESSED_CELLS / (labelled.sum() + _GUESSED_CELLS))
         scores = gold[:, labelled]

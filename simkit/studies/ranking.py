@@ -23,7 +23,6 @@ from simkit.estimators.base import BuiltIn
 from simkit.estimators.differences import DIFFERENCES
 from simkit.ranking import ranks
 from simkit.ranking.dependence import EXTENTS, NULLS, STATISTICS, dependence, one_generation
-from simkit.ranking.few_levels import allowing_for_few_levels
 from simkit.ranking.pairs import all_pairs, rank_intervals
 from simkit.ranking.schemes import RANDOM, SCHEMES, Reweighting
 from simkit.studies import user_schemes
@@ -202,10 +201,7 @@ def _rank_intervals(block: Block, task: Task) -> Replications:
     truth, count = block.truth(task), block.count
 
     def compare_all(keywords: dict[str, Any]) -> Any:
-        pairs = all_pairs(block.outcomes, lambda a, b: task.method.intervals([a, b], count, keywords))
-        if not isinstance(task.method.estimator, DIFFERENCES["robust"]):
-            return pairs
-        return allowing_for_few_levels(pairs, block.outcomes, task.target, task.average)  # as in `rank`
+        return all_pairs(block.outcomes, lambda a, b: task.method.intervals([a, b], count, keywords))
 
     pairs, models = block.method_result(task, compare_all), truth.shape[1]
     low, high = (limit[:count] for limit in rank_intervals(pairs, models, task.level))

@@ -116,7 +116,8 @@ def test_a_users_function_is_given_what_it_declares_and_not_warned_of():
         return simkit.Interval(a.mean() - b.mean(), -1, 1, p_value=1)
 
     result = compared(judged(), gold_alone, gold="human")
-    assert result.differences["difference"][0] == pytest.approx(0.2) and not result.notes
+    assert result.differences["difference"][0] == pytest.approx(0.2)
+    assert not any("declare" in note or "Do not trust" in note for note in result.notes)
     assert "a parameter named gold" in compared(judged(), judge_alone, gold="human").notes[-1]
 
 

@@ -26,7 +26,7 @@ from simkit.engine.tasks import Task
 from simkit.estimators.base import Method, capabilities, takes_embeddings
 from simkit.estimators.registry import METHODS
 from simkit.estimators.usable import NEEDS_BOUNDS
-from simkit.planning.suite_pilot import FEWEST_LABELS
+from simkit.planning.suite_pilot import FEWEST_PILOT_LABELS
 
 _MAX_PROMPTS = 1_000_000  # for one model; a judgement, since an audit's time grows with the prompts
 # The others take a millisecond or more for each simulated benchmark, so they are audited only when named.
@@ -207,8 +207,8 @@ def _fault_of_design(data: Outcomes, board: Leaderboard, target: Target) -> str 
     for part in parts:
         if board.benchmarks and part.summary.clusters < 2:
             return "it needs results on at least 2 prompts in each benchmark"
-        if part.gold is not None and np.isfinite(part.gold).sum() < FEWEST_LABELS:
-            return f"it needs at least {FEWEST_LABELS} gold labels{where} to show how the judge errs"
+        if part.gold is not None and np.isfinite(part.gold).sum() < FEWEST_PILOT_LABELS:
+            return f"it needs at least {FEWEST_PILOT_LABELS} gold labels{where} to show how the judge errs"
         if target == "new_clusters" and part.crossed is not None and not np.ptp(part.crossed):
             return f"it needs at least 2 crossed values{where}, or --target new_prompts"
     return None

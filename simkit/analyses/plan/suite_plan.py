@@ -17,7 +17,7 @@ from simkit.core.progress import Progress
 from simkit.core.targets import Average, Target, serves
 from simkit.planning.search import Range
 from simkit.planning.suite_formulas import Counts, Prices, SuiteFormulas, pilot_counts
-from simkit.planning.suite_pilot import FEWEST_LABELS, PilotSuite, values_of
+from simkit.planning.suite_pilot import FEWEST_PILOT_LABELS, PilotSuite, values_of
 
 _ARGUMENTS = {name: name for name in Counts._fields} | {"prompts": "prompts_per_cluster"}
 """The argument of `plan` that fixes each count."""
@@ -151,7 +151,7 @@ class SuitePlan:
     def _fewest(self, name: str) -> int:
         """Return the least that a count may be. A variance needs two of what is drawn."""
         if name == "gold_labels":
-            return FEWEST_LABELS * len(self.pilot.benchmarks) * ("gold" in self.pilot.features)
+            return FEWEST_PILOT_LABELS * len(self.pilot.benchmarks) * ("gold" in self.pilot.features)
         return 2 if name == self._drawn[0] or (name == "crossed_values" and name in self._drawn) else 1
 
     def _limits(self, name: str) -> Range:

@@ -31,7 +31,6 @@ from simkit.io.weights import read_weights
 from simkit.ranking import noise
 from simkit.ranking.bounds import flip_shift, rank_bounds
 from simkit.ranking.dependence import EXTENTS
-from simkit.ranking.few_levels import allowing_for_few_levels
 from simkit.ranking.pairs import all_pairs, rank_intervals
 from simkit.ranking.ranks import MEASURES, Spread, beats, ranks, spread
 from simkit.ranking.schemes import EMBEDDED, SCHEMES, Reweighting
@@ -251,7 +250,6 @@ def rank(
             spreads[EMBEDDED] = spread(scores, macro_scores)
 
     tested_pairs = all_pairs(board.outcomes, partial(difference, **question))
-    tested_pairs = allowing_for_few_levels(tested_pairs, board.outcomes, target, average)
     models = _models_table(
         ranked, tested_pairs, mixes, question, max_ratio, time_limit, part_of(advance, 0.2)
     )

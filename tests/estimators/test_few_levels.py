@@ -1,11 +1,11 @@
-"""Rank intervals where part of the variance rests on a few clusters or crossed values."""
+"""Tests of differences where part of the variance rests on a few clusters or crossed values."""
 
 import numpy as np
 import pytest
 from scipy import stats
 
 import simkit
-from simkit.ranking.few_levels import allowing_for_few_levels, behrens_fisher
+from simkit.estimators.few_levels import BehrensFisher
 from simkit.ranking.pairs import all_pairs, rank_intervals
 from tests.helpers import allowance
 
@@ -16,7 +16,9 @@ MODELS, REPLICATIONS = 8, 400
 @pytest.mark.parametrize("rest", [0.01, 3])
 def test_the_behrens_fisher_tail_is_that_of_a_t_plus_a_normal(df, rest):
     expected = 2 * stats.norm.expect(lambda z: stats.t.sf((7 - rest**0.5 * z) / 2**0.5, df))
-    assert behrens_fisher(*map(np.array, (-7.0, 2.0, df, rest))) == pytest.approx(expected, rel=1e-3)
+    test, statistic = BehrensFisher(np.array(2 / (2 + rest)), np.array(df)), np.array(7 / np.sqrt(2 + rest))
+    assert test.p_value(statistic) == pytest.approx(expected, rel=1e-3)
+    assert test.quantile(1 - expected) == pytest.approx(statistic, rel=1e-3)
 
 
 def tied_models(design):
@@ -35,6 +37,6 @@ def tied_models(design):
 @pytest.mark.parametrize("design", ["suite", "crossed", "shared"])
 def test_tied_models_keep_every_rank_when_a_factor_has_three_levels(design):
     data = tied_models(design)
-    pairs = allowing_for_few_levels(all_pairs(data, simkit.difference), data, "new_clusters", "micro")
+    pairs = all_pairs(data, simkit.difference)
     covered = (rank_intervals(pairs, MODELS, 0.95)[0] == 1).all(axis=1).mean()
     assert covered >= 0.95 - allowance(0.95, REPLICATIONS)

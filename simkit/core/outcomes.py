@@ -268,14 +268,17 @@ class Outcomes:
             self._weighted[average] = Weighted(self.summary, check_average(average))
         return self._weighted[average]
 
-    @cached_property
+    @property
     def by_benchmark(self) -> tuple["Outcomes", ...]:
         """The outcomes of each benchmark of a suite, in the order of their numbers; or these, if no suite.
 
         A benchmark with one cluster label has its prompts as clusters.
         """
-        if self._benchmarks is None:
-            return (self,)
+        return (self,) if self._benchmarks is None else self._parts  # caching self would make a cycle
+
+    @cached_property
+    def _parts(self) -> tuple["Outcomes", ...]:
+        assert self._benchmarks is not None
         pooled, codes = self.replace_trusted(benchmarks=None), self._benchmarks.codes
         parts = (
             pooled.masked(codes == at) if own is _ALL else pooled._selected(own, Layout.take_quickly)
@@ -330,6 +333,8 @@ class Outcomes:
         >>> float(data.mean()), float(data.mean("macro"))
         (0.75, 0.5)
         """
+        if self._benchmarks is None:
+            return self.weighted(average).mean.copy()[()]
         return np.asarray(np.mean([part.weighted(average).mean for part in self.by_benchmark], axis=0))[()]
 
     def weights(self, average: Average = "micro") -> Floats:
@@ -371,7 +376,9 @@ class Outcomes:
             part = np.broadcast_to(field, self.shape)[where]
             return np.ascontiguousarray(part) if part.size == field.size else part.copy()
 
-        return _from_fields({name: select(field) for name, field in self._fields().items()})
+        return _from_fields(
+            {name: select(field) for name, field in self._fields().items() if field is not None}
+        )
 
     def replace(self, **changes: ArrayLike | None) -> "Outcomes":
         """Return outcomes with the named fields changed and all others kept.
@@ -436,7 +443,9 @@ class Outcomes:
                 return field
             return field[..., index] if isinstance(index, slice) else field.take(index, axis=-1)
 
-        return _from_fields({name: select(field) for name, field in self._fields().items()})
+        return _from_fields(
+            {name: select(field) for name, field in self._fields().items() if field is not None}
+        )
 
     @staticmethod
     def concat(parts: Iterable["Outcomes"]) -> "Outcomes":

@@ -48,11 +48,13 @@ class Paired:
             return list(self._given)
         return [each.masked(self.shared) for each in self._given]
 
-    @cached_property
+    @property
     def by_benchmark(self) -> list["Paired"]:
         """The pair on each benchmark of a suite; or this pair alone, if there is no suite."""
-        if self._given[0].benchmark_layout is None:
-            return [self]
+        return [self] if self._given[0].benchmark_layout is None else self._parts
+
+    @cached_property
+    def _parts(self) -> list["Paired"]:
         a, b = self.models
         return [Paired(*parts) for parts in zip(a.by_benchmark, b.by_benchmark, strict=True)]
 

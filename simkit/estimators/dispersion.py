@@ -5,6 +5,7 @@ import numpy as np
 from simkit.core.arrays import Floats, dot, ratio
 from simkit.core.outcomes import Outcomes
 from simkit.core.summary import Weighted
+from simkit.core.targets import Average
 
 _LEAST_DISPERSION = 1e-9  # it keeps an effective sample size finite where all scores are equal
 
@@ -40,3 +41,13 @@ def dispersion(scores: Weighted, shortfall: Floats) -> Floats:
     """
     binomial = scores.mean * (1 - scores.mean)
     return np.clip(1 - ratio(dot(scores.weights, shortfall), binomial), _LEAST_DISPERSION, 1)
+
+
+def dispersion_of_scores(data: Outcomes, average: Average) -> Floats:
+    """Return φ for one benchmark's scores, computing it once for all targets and levels."""
+    if (key := ("dispersion", average)) not in data.memo:
+        shortfall = shortfall_of_clusters(data)
+        graded = shortfall.any()
+        data.memo[key] = dispersion(data.weighted(average), shortfall) if graded else np.ones(data.shape[:-1])
+    found: Floats = data.memo[key]
+    return found

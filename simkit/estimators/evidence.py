@@ -12,7 +12,7 @@ from simkit.core.outcomes import Outcomes
 from simkit.core.targets import Average, Target
 from simkit.estimators import spread
 from simkit.estimators.components import overall_variance
-from simkit.estimators.dispersion import dispersion, shortfall_of_clusters
+from simkit.estimators.dispersion import dispersion, dispersion_of_scores
 from simkit.estimators.judge import (
     FEWEST_LABELS,
     GOLD_ALL_EQUAL,
@@ -79,9 +79,7 @@ class Evidence:
     def dispersion(self) -> Floats:
         """The variance of trusted scores from 0 to 1, as a share of the most that their mean allows."""
         gold = [dispersion(c.gold, c.gold.summary.totals - c.gold.summary.squares) for c in self.corrections]
-        scores = (
-            dispersion(each.weighted(self.average), shortfall_of_clusters(each)) for each in self.models
-        )
+        scores = (dispersion_of_scores(each, self.average) for each in self.models)
         return reduce(np.maximum, gold or scores)
 
     @cached_property

@@ -85,12 +85,14 @@ class ScoreStatistics:
 
     def outer(self, level: float) -> Limits:
         """Return the limits of `robust`: the lowest and the highest of the three intervals' limits."""
-        return envelope(
+        parts = [
             self._cluster_robust_limits(level),
             self._random_effects_limits(level),
             self._capped_unsampled_limits(level),
-            _unsampled_grades(self.mean, self.observations, self.dispersion, level),
-        )
+        ]
+        if np.any(self.dispersion < 1):
+            parts.append(_unsampled_grades(self.mean, self.observations, self.dispersion, level))
+        return envelope(*parts)
 
     def wide(self, level: float, shares: Floats) -> Limits:
         """Return the limits of `robust_wide`, which allow in full for unsampled clusters.

@@ -314,6 +314,6 @@ def test_rank_intervals_allow_for_a_benchmark_of_few_clusters():
     design["cluster"] = np.r_[np.repeat([0, 1], 50), 2:102]
     table = pd.concat(pd.DataFrame(design | {"model": m, "score": 0.4 + gaps * (m == "B")}) for m in "AB")
     board = simkit.read(table, benchmark="suite")
-    assert simkit.difference(board.outcomes[0], board.outcomes[1]).p_value < 0.001
+    assert simkit.compare(board).differences["p_value"][0] == pytest.approx(0.03, abs=0.005)
     for level, worst in (0.95, 1), (0.99, 2):  # the tail of Student's t with 1 df gives p = 0.03
         assert simkit.rank(board, confidence_level=level, **QUICK).models["rank_high"][0] == worst

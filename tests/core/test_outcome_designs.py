@@ -1,5 +1,8 @@
 """Outcomes with a crossed factor, benchmarks, gold labels and scores in their own units."""
 
+import gc
+import weakref
+
 import numpy as np
 import pytest
 
@@ -94,3 +97,18 @@ def test_bad_arguments_are_refused_by_name(arguments, message):
 @pytest.mark.parametrize(("scores", "digits"), [([100, 700], 1), ([4, 8], 3), ([1e-5, 5e-5], 8), ([0, 0], 3)])
 def test_decimals_follow_the_spread_of_the_scores(scores, digits):
     assert Units.of(np.array(scores, dtype=float), (0, INF), False).digits == digits
+
+
+@pytest.mark.parametrize(
+    "make", [lambda: Outcomes([1, 0, 1]), lambda: EVERYTHING.replace()], ids=["plain", "designed"]
+)
+def test_outcomes_are_freed_without_the_garbage_collector(make):
+    data = make()
+    simkit.interval(data), simkit.difference(data, data), data.mean()
+    watched = weakref.ref(data)
+    gc.disable()
+    try:
+        del data
+        assert watched() is None
+    finally:
+        gc.enable()

@@ -183,11 +183,13 @@ def estimate(
     if threshold is not None or ks:
         tables = generations.generation_tables(board, order, threshold, prior or "learned", ks, asked)
     scores, benchmarks = [], []
+    targets: list[dict[str, Any]] = []
     for index in order:
-        own_scores, own_benchmarks = _model_rows(board, index, methods, asked, rng)
+        data = board.outcomes[index].without_absent()
+        own_scores, own_benchmarks = _model_rows(board, index, data, methods, asked, rng)
+        targets += _target_rows(board, index, data, asked)
         scores += own_scores
         benchmarks += own_benchmarks
-    targets = [row for index in order for row in _target_rows(board, index, asked)]
     table, by_target = pd.DataFrame(scores), pd.DataFrame(targets).drop(columns=["df", "warning"])
     notes = [*board.notes, *_comparability_notes(board, average), *method_notes(table)]
     notes += generations.generation_notes(board, tables)
@@ -208,10 +210,15 @@ def estimate(
 
 
 def _model_rows(
-    board: Leaderboard, index: int, methods: dict[str, Method], asked: dict[str, Any], rng: Seed
+    board: Leaderboard,
+    index: int,
+    data: Outcomes,
+    methods: dict[str, Method],
+    asked: dict[str, Any],
+    rng: Seed,
 ) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
     """Compute one model's rows of the tables scores and benchmarks."""
-    model, data = board.models[index], board.outcomes[index].without_absent()
+    model = board.models[index]
 
     def rows(data: Outcomes, names: Sequence[str] | None, more: dict[str, Any]) -> Iterator[dict[str, Any]]:
         design = design_columns(data, asked["average"]) | more
@@ -229,9 +236,10 @@ def _model_rows(
     return list(rows(data, board.benchmarks, {"missing": board.missing[index]})), benchmarks
 
 
-def _target_rows(board: Leaderboard, index: int, asked: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def _target_rows(
+    board: Leaderboard, index: int, data: Outcomes, asked: dict[str, Any]
+) -> Iterator[dict[str, Any]]:
     """Compute one model's rows of the table targets."""
-    data = board.outcomes[index].without_absent()
     for target in TARGETS:
         other = asked | {"target": target}
         result = _model_interval(data, Robust(), board.benchmarks, other)

@@ -7,6 +7,7 @@ from functools import cached_property, reduce
 import numpy as np
 
 from simkit.core.arrays import Array, Floats
+from simkit.core.deferred import DeferredOutcomes
 from simkit.core.interval import Interval
 from simkit.core.outcomes import Outcomes
 from simkit.core.targets import Average, Target
@@ -19,7 +20,6 @@ from simkit.estimators.judge import (
     LABELS_IN_ONE_GROUP,
     TOO_FEW_LABELS,
     Correction,
-    single_values,
 )
 from simkit.estimators.spread import SamplingSpread
 
@@ -62,7 +62,10 @@ class Evidence:
     def values(self) -> Outcomes:
         """The values whose mean is the estimate: scores or corrected scores, or their differences."""
         first, *others = [each.values for each in self.corrections] or self.models
-        return single_values(first, first.scores - others[0].scores) if others else first
+        if not others:
+            return first
+        totals = first.summary.totals - others[0].summary.totals
+        return DeferredOutcomes(first, totals, lambda: first.scores - others[0].scores)
 
     @property
     def mean(self) -> Floats:

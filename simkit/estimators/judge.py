@@ -67,7 +67,7 @@ class Correction:
         products, squares, size = np.sum([each.scatter for each in samples], axis=0)
         varies = squares + prior > _ROUNDING * size
         slope = np.clip(ratio(products + prior, (squares + prior) * varies), 0, 1)
-        return [each.correction(slope) for each in samples]
+        return [each.correction(data, slope) for each, data in zip(samples, benchmarks, strict=True)]
 
     @property
     def count(self) -> Floats:
@@ -80,7 +80,7 @@ class _Labelled:
 
     def __init__(self, data: Outcomes, average: Average) -> None:
         assert data.gold is not None
-        self.data, self.scores, self.mask = data, data.weighted(average), data.gold == data.gold
+        self.scores, self.mask, self.summary = data.weighted(average), data.gold == data.gold, data.summary
         self.at, codes, prompts = np.flatnonzero(self.mask), data.layout.codes, data.shape[-1]
         self._starts = np.searchsorted(self.at, np.arange(0, self.mask.size, prompts))
         self._counts = np.diff(self._starts, append=self.at.size)
@@ -96,7 +96,7 @@ class _Labelled:
 
     def _by_cluster(self, values: Floats | None) -> Floats:
         """Sum the labelled prompts' values in each cluster, or count those prompts."""
-        totals = self.data.summary.totals
+        totals = self.summary.totals
         return np.bincount(self._cells, values, totals.size).astype(float, copy=False).reshape(totals.shape)
 
     def _repeated(self, values: Array) -> Array:
@@ -118,17 +118,19 @@ class _Labelled:
         moments = products - self.gold_mean * self.judge_mean, squares - self.judge_mean**2, squares
         return np.asarray(np.where(self.whole, self.gold.clusters, self.gold.prompts) * np.array(moments))
 
-    def correction(self, slope: Floats) -> Correction:
+    def correction(self, data: Outcomes, slope: Floats) -> Correction:
         """Give each prompt the value λ·f + r + [labelled]·(y - λ·f - r)/π, r being the mean of y - λ·f."""
-        summary, share = self.data.summary, self.share
+        summary, share = self.summary, self.share
         intercept = self.gold_mean - slope * self.judge_mean
         scale = ratio(_leverage_factor(self.scores.shares, ratio(self.shares, share[..., None])), share)
         fitted = self._repeated(slope) * self.f + self._repeated(intercept)
         added = (self.y - fitted) * self._repeated(scale)
         a, b, at = intercept[..., None], slope[..., None], self.at
         totals = a * summary.sizes + b * summary.totals + self._by_cluster(added)
-        squares = a * (a * summary.sizes + 2 * b * summary.totals) + b**2 * summary.squares
-        squares += self._by_cluster(added * (2 * fitted + added))
+
+        def squares() -> Floats:
+            of_fitted = a * (a * summary.sizes + 2 * b * summary.totals) + b**2 * summary.squares
+            return np.asarray(of_fitted + self._by_cluster(added * (2 * fitted + added)))
 
         def values() -> Floats:
             each: Floats = np.multiply(summary.scores, b, order="C")
@@ -141,7 +143,7 @@ class _Labelled:
             ratio(share**2, dot(self.shares, self.scores.weights)),
         )
         return Correction(
-            DeferredOutcomes(self.data, totals, squares, values), self.mask, gold, share, labels, self.whole
+            DeferredOutcomes(data, totals, values, squares), self.mask, gold, share, labels, self.whole
         )
 
 

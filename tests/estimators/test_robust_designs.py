@@ -237,6 +237,12 @@ def test_unbounded_labels_that_are_all_equal_give_no_interval():
     assert "all equal" in simkit.interval(data).reason
 
 
+def test_a_difference_of_fully_labelled_models_that_agree_keeps_its_floor():
+    a, b = (judged(np.random.default_rng(20), 1, 0.3, error, True)[0] for error in (0.05, 0.3))
+    plain = simkit.difference(gold_alone(a), gold_alone(b))
+    assert simkit.difference(a, b).width == pytest.approx(plain.width)
+
+
 def test_a_useless_judge_costs_next_to_nothing():
     rng = np.random.default_rng(7)
     data = judged(rng, 500, 0.3, 0.5, rng.random((500, 1000)) < 0.15)

@@ -29,12 +29,12 @@ class RobustDifference(Difference):
     version = 4
 
     def compute(self, request: PairedRequest) -> Interval:
-        parts, average = request.pair.by_benchmark, request.average
-        if parts == [request.pair] and not request.pair.features:
+        if not request.pair.features:
             return self._for_clustered_scores(request)
+        parts = request.pair.by_benchmark
         level = request.level if len(parts) == 1 else REFERENCE_LEVEL
         requests = [replace(request, pair=part, level=level) for part in parts]
-        evidence = Evidence.of_suite([part.models for part in parts], request.target, average)
+        evidence = Evidence.of_suite([part.models for part in parts], request.target, request.average)
         strata = list(map(self._stratum, requests, evidence))
         result = strata[0].interval
         if len(strata) > 1:

@@ -144,6 +144,14 @@ def _nested(inner: Array, outer: Array) -> bool:
     return np.array_equal(outer_of_level[inner], outer)
 
 
+def pass_fail_variances(data: Outcomes) -> Floats | None:
+    """Return each cell's variance if its generations all scored a bound, or None if the sums rule it out."""
+    low, high = data.bounds
+    if np.isinf(high - low) or ((data.successes - low * data.trials) % (high - low)).any():
+        return None
+    return ratio((data.scores - low) * (high - data.scores) * data.trials, data.trials - 1)
+
+
 def _generation_variances(data: Outcomes) -> Floats:
     """Estimate the variance between each cell's generations, or give NaN unless most cells show theirs.
 
@@ -152,9 +160,9 @@ def _generation_variances(data: Outcomes) -> Floats:
     """
     repeated, variances = data.trials > 1, data.variances
     if variances is None or np.isnan(variances[repeated]).all():
-        (low, high), variances = data.bounds, np.full(data.shape, np.nan)
-        if np.isfinite(high - low) and not ((data.successes - low * data.trials) % (high - low)).any():
-            variances = ratio((data.scores - low) * (high - data.scores) * data.trials, data.trials - 1)
+        variances = pass_fail_variances(data)
+    if variances is None:
+        return np.full(data.shape, np.nan)
     known = repeated & ~np.isnan(variances)
     if known.mean() <= 1 / 2:  # a judgement: a few repeated cells cannot speak for all the rest
         return np.full(data.shape, np.nan)

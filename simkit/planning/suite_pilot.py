@@ -17,7 +17,7 @@ from simkit.core.outcomes import Outcomes
 from simkit.core.targets import Target
 from simkit.core.units import Bounds
 from simkit.estimators.judge import Correction, corrected, single_values
-from simkit.estimators.variance_components import Component, Source, variance_components
+from simkit.estimators.variance_components import Component, Source, pass_fail_variances, variance_components
 from simkit.planning.variances import CAUTION, mean_and_limit, upper_limit_factor
 
 SOURCES: tuple[Source, ...] = get_args(Source)
@@ -198,10 +198,8 @@ def _with_shared_clusters(
 
 def _passes_or_fails(data: Outcomes) -> bool:
     """Say whether the sums and variances are those of generations that each score one of the bounds."""
-    low, high = data.bounds
-    if np.isinf(high - low) or ((data.successes - low * data.trials) % (high - low)).any():
+    if (most := pass_fail_variances(data)) is None:
         return False
-    most = ratio((data.scores - low) * (high - data.scores) * data.trials, data.trials - 1)
     return data.variances is None or not (data.variances < most * (1 - 1e-9)).any()
 
 

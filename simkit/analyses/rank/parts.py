@@ -21,16 +21,13 @@ def benchmarks_table(ranked: RankedBoard, left_out: Floats, question: dict[str, 
     `left_out` holds the (benchmarks, models) scores without each benchmark, on the ranking scale.
     """
     board, tables = ranked.board, []
-    for name, own_units, part, others in zip(
-        ranked.groups, board.outcomes.by_benchmark, ranked.judged.by_benchmark, left_out, strict=True
-    ):
-        scores, limits = part.mean(ranked.average), interval(own_units, **question)
-        if own_units.gold is not None:  # as in estimate, each benchmark fits the judge's weight for itself
-            scores = (limits.estimate - ranked.scale.origin) / ranked.scale.unit
+    for name, part, others in zip(ranked.groups, board.outcomes.by_benchmark, left_out, strict=True):
+        limits = interval(part, **question)
+        scores = (limits.estimate - ranked.scale.origin) / ranked.scale.unit
         columns = {
             "model": board.models,
             "benchmark": name,
-            "estimate": ranked.in_own_units(scores),
+            "estimate": limits.estimate,
             "low": limits.low,
             "high": limits.high,
             "rank": ranks(scores),

@@ -1,0 +1,82 @@
+"""Tests of several pairs of models, adjusted together, and the ranks that follow from them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, get_args
+
+import numpy as np
+
+from simkit.core.arrays import Array, Floats
+from simkit.core.errors import InputError, check_choice
+from simkit.core.interval import Interval
+from simkit.core.outcomes import Outcomes
+from simkit.core.targets import Average, Target, significance
+from simkit.ranking.pairs import holm
+
+Adjustment = Literal["step_down", "holm"]
+ADJUSTMENTS: tuple[Adjustment, ...] = get_args(Adjustment)
+
+RankLimits = tuple[Array, Array]
+"""Each model's best and worst rank, both of shape (..., models)."""
+
+
+def choose_adjustment(asked: object, is_robust: bool) -> Adjustment:
+    """Return the adjustment that was asked for, or if that is None, the sharpest that the method allows."""
+    if asked is None:
+        return "step_down" if is_robust else "holm"
+    adjustment = check_choice("adjustment", asked, ADJUSTMENTS)
+    if adjustment == "step_down" and not is_robust:
+        raise InputError(
+            "step_down is built for the tests of robust: use that method, or the adjustment holm"
+        )
+    return adjustment
+
+
+@dataclass(frozen=True)
+class PairFamily:
+    """Two-sided tests of pairs of models, among which the chance of any false verdict is to be bounded."""
+
+    outcomes: Outcomes
+    """Of shape (..., models, prompts). A model may lack some prompts."""
+    tests: Interval
+    """Of shape (..., pairs), each for its first model's score less its second's."""
+    target: Target
+    average: Average
+    adjustment: Adjustment = "step_down"
+    chosen: tuple[Array, Array] | None = None
+    """The positions of each pair's first and second model, unless `all_pairs` made the tests."""
+
+    @property
+    def _models(self) -> int:
+        return self.outcomes.shape[-2]
+
+    @cached_property
+    def _positions(self) -> tuple[Array, ...]:
+        return self.chosen or np.triu_indices(self._models, 1)
+
+    @cached_property
+    def adjusted(self) -> Floats:
+        """The p-values, adjusted for all the pairs. A pair without a test has NaN."""
+        return holm(self.tests.p_value)
+
+    def rank_limits(self, level: float, sign: int = 1) -> RankLimits:
+        """Return limits that hold all the true ranks at once. `sign` is -1 if lower scores are better."""
+        return self._limits(self._as_matrix(self.adjusted, self.adjusted), level, sign)
+
+    def own_rank_limits(self, level: float, sign: int = 1) -> RankLimits:
+        """Return limits that hold each model's own rank, adjusting only for the pairs that it is in."""
+        own = holm(self._as_matrix(self.tests.p_value, self.tests.p_value))
+        return self._limits(np.fmin(own, self._as_matrix(self.adjusted, self.adjusted)), level, sign)
+
+    def _as_matrix(self, forward: Floats, backward: Floats) -> Floats:
+        """Lay out a value for each pair as (..., models, models), with NaN where there is no pair."""
+        first, second = self._positions
+        matrix = np.full((*forward.shape[:-1], self._models, self._models), np.nan)
+        matrix[..., first, second], matrix[..., second, first] = forward, backward
+        return matrix
+
+    def _limits(self, p_values: Floats, level: float, sign: int) -> RankLimits:
+        """Place each model behind all that are shown to beat it, and ahead of all that it is shown to beat."""
+        leads = sign * self._as_matrix(self.tests.estimate, -self.tests.estimate)
+        shown = p_values <= significance(level)
+        return 1 + (shown & (leads < 0)).sum(axis=-1), self._models - (shown & (leads > 0)).sum(axis=-1)

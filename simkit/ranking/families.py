@@ -76,7 +76,7 @@ class PairFamily:
         return matrix
 
     def _limits(self, p_values: Floats, level: float, sign: int) -> RankLimits:
-        """Place each model behind all that are shown to beat it, and ahead of all that it is shown to beat."""
+        """Place each model behind all that are shown to beat it, and ahead of all that it beats."""
         leads = sign * self._as_matrix(self.tests.estimate, -self.tests.estimate)
         shown = p_values <= significance(level)
         return 1 + (shown & (leads < 0)).sum(axis=-1), self._models - (shown & (leads > 0)).sum(axis=-1)

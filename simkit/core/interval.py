@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simkit.core.errors import InputError
-from simkit.core.targets import Average, Target
+from simkit.core.targets import Alternative, Average, Target
 
 _REQUIRED = ("estimate", "low", "high")
 _OPTIONAL = ("se", "df", "p_value")
@@ -29,17 +29,18 @@ class Interval:
     estimate : float or array
         The point estimate.
     low, high : float or array
-        The limits. They are NaN where there is no interval.
+        The limits. They are NaN where there is no interval. The open end of a one-sided interval is the least
+        or the greatest possible value, which may be infinite.
     se, df : float or array, optional
         The standard error and degrees of freedom, for methods that have them.
     reason : str or array of str
         Why there is no interval, and "" where there is one.
     warning : str or array of str
         Why an interval that is given should not be trusted, and "" elsewhere.
-    target, average, confidence_level : optional
+    target, average, confidence_level, alternative : optional
         What was asked. `simkit.interval` and `simkit.difference` fill these in.
     p_value : float or array, optional
-        For a difference, the two-sided p-value against a difference of 0.
+        For a difference, the p-value against a difference of 0. It is one-sided if `alternative` is.
     width : float or array
         ``high - low``.
 
@@ -62,6 +63,7 @@ class Interval:
     average: Average | None = None
     confidence_level: float | None = None
     p_value: Any = None
+    alternative: Alternative | None = None
 
     def __post_init__(self) -> None:
         try:
@@ -89,7 +91,7 @@ class Interval:
         Returns
         -------
         Interval
-            With fields of that shape. `target`, `average` and `confidence_level` are not carried over.
+            With fields of that shape. What was asked, such as `target`, is not carried over.
 
         Examples
         --------

@@ -1,4 +1,4 @@
-"""What an interval speaks for: the three targets and the two averages."""
+"""What an interval speaks for: the three targets, the two averages, and its sides."""
 
 from typing import Any, Literal, get_args
 
@@ -6,9 +6,11 @@ from simkit.core.errors import check_choice, check_number
 
 Target = Literal["new_clusters", "new_prompts", "these_prompts"]
 Average = Literal["micro", "macro"]
+Alternative = Literal["two-sided", "less", "greater"]
 
 TARGETS: tuple[Target, ...] = get_args(Target)
 AVERAGES: tuple[Average, ...] = get_args(Average)
+ALTERNATIVES: tuple[Alternative, ...] = get_args(Alternative)
 
 MEANINGS: dict[str, str] = {
     "new_clusters": "the whole population that the clusters were drawn from",
@@ -27,6 +29,11 @@ def check_target(target: object) -> Target:
 def check_average(average: object) -> Average:
     """Return the average if it is one of `AVERAGES`, and refuse it otherwise."""
     return check_choice("average", average, AVERAGES)
+
+
+def check_alternative(alternative: object) -> Alternative:
+    """Return the alternative if it is one of `ALTERNATIVES`, and refuse it otherwise."""
+    return check_choice("alternative", alternative, ALTERNATIVES)
 
 
 def check_level(confidence_level: object) -> float:

@@ -1,7 +1,7 @@
 """What a method is, what it declares, and the base class of the built-in estimators of a score."""
 
 import inspect
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any, ClassVar, Literal, Protocol
@@ -11,9 +11,10 @@ import numpy as np
 from simkit.core.arrays import Array
 from simkit.core.interval import Interval
 from simkit.core.outcomes import Outcomes
-from simkit.core.targets import Average, Target
+from simkit.core.targets import Alternative, Average, Target
 from simkit.core.user_functions import is_batched
 from simkit.estimators.declared_features import DeclaredFeatures
+from simkit.estimators.one_sided import EQUAL_TAILS, with_one_sided_p_value
 from simkit.estimators.usable import run_on_usable
 
 OptionalInput = Literal["embeddings", "crossed", "benchmarks", "gold", "unbounded"]
@@ -68,6 +69,17 @@ class BuiltIn:
     """Whether it fits each benchmark separately. A study then gives it only the replications it scores."""
     version: ClassVar[int] = 1
     """Raise it whenever the numbers change, so that stored results are not reused."""
+    tail_share: ClassVar[float] = EQUAL_TAILS
+    """The greatest share of its two-sided misses that it expects on one side, from 1/2 to 1.
+
+    Its one-sided limit at the level 1 - α is an end of its interval at the level 1 - α/tail_share.
+    """
+
+    def one_sided_test(
+        self, result: Interval, alternative: Alternative, data: Sequence[Outcomes]
+    ) -> Interval:
+        """Replace the two-sided p-value that the method gave on these data, if any, by a one-sided one."""
+        return with_one_sided_p_value(result, alternative, self.tail_share)
 
 
 @dataclass(frozen=True)
@@ -119,6 +131,11 @@ def served(method: object, target: Target) -> Target:
 def takes_embeddings(method: object) -> bool:
     """Say whether a method can use the prompts' embeddings."""
     return "embeddings" in capabilities(method).uses
+
+
+def takes_alternative(method: object) -> bool:
+    """Say whether a user's function sets one-sided limits itself, by having a parameter `alternative`."""
+    return "alternative" in _parameter_names(method)
 
 
 def fewest(counts: Iterable[Array]) -> Array:

@@ -1,13 +1,17 @@
 """The named methods for the difference between two models, on the prompts that they share."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import special
 
 from simkit.core.arrays import Array
 from simkit.core.errors import check_choice
 from simkit.core.interval import Interval
+from simkit.core.outcomes import Outcomes
 from simkit.core.settings import setting
+from simkit.core.targets import Alternative
 from simkit.estimators.base import ZERO_WIDTH
 from simkit.estimators.bayes.paired_probit import PRIORS, paired_interval
 from simkit.estimators.classical import clustered, regression, two_way
@@ -55,6 +59,16 @@ class McNemar(Difference):
     def compute(self, request: PairedRequest) -> Interval:
         result = replace(mcnemar_test(request), estimate=request.gaps.mean)
         return result.withheld(~_is_a_table(request), _NO_TABLE)
+
+    def one_sided_test(
+        self, result: Interval, alternative: Alternative, data: Sequence[Outcomes]
+    ) -> Interval:
+        """Take the binomial tail itself: both tails hold the count observed, so they add up to over 1."""
+        a, b = data if alternative == "greater" else data[::-1]
+        shared = (a.trials > 0) & (b.trials > 0)
+        wins, losses = (np.sum(shared & (x.scores > y.scores), axis=-1) for x, y in ((a, b), (b, a)))
+        tail = special.bdtr(losses, wins + losses, 0.5)
+        return replace(result, p_value=np.where(np.isnan(result.low), np.nan, tail))
 
 
 @dataclass(frozen=True)

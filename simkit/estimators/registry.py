@@ -13,9 +13,9 @@ from simkit.core.errors import InputError
 from simkit.core.interval import Interval
 from simkit.core.outcomes import Outcomes
 from simkit.core.settings import build
-from simkit.core.targets import Average, Target, check_question
+from simkit.core.targets import Alternative, Average, Target, check_alternative, check_question
 from simkit.core.user_functions import name_of
-from simkit.estimators.base import BuiltIn, Estimator, Method, capabilities
+from simkit.estimators.base import BuiltIn, Estimator, Method, capabilities, takes_alternative
 from simkit.estimators.bayes.beta import BetaBinomial, BetaPooled
 from simkit.estimators.bayes.embedded import BhmEsc
 from simkit.estimators.bayes.hierarchical import Hierarchical
@@ -27,6 +27,7 @@ from simkit.estimators.classical.regression import Gee, MixedLm
 from simkit.estimators.classical.two_way import TwoWay
 from simkit.estimators.classical.wild_bootstrap import WildBootstrap
 from simkit.estimators.differences import DIFFERENCES
+from simkit.estimators.one_sided import EQUAL_TAILS, two_sided_level, with_one_sided_p_value, with_open_end
 from simkit.estimators.paired_tests import Difference
 from simkit.estimators.robust import Robust, RobustWide
 from simkit.estimators.user_methods import run_outside_a_study
@@ -76,6 +77,7 @@ def interval(
     target: Target = "new_clusters",
     average: Average = "micro",
     confidence_level: float = 0.95,
+    alternative: Alternative = "two-sided",
     rng: Seed = None,
     embeddings: ArrayLike | None = None,
     **settings: Any,
@@ -96,6 +98,9 @@ def interval(
         Whether every prompt or every cluster counts the same.
     confidence_level : float, default 0.95
         The coverage to aim for.
+    alternative : {"two-sided", "less", "greater"}, default "two-sided"
+        As in scipy, "less" gives an upper limit alone, and "greater" a lower one. The other end is then the
+        bound of the scores.
     rng : int or numpy.random.Generator, optional
         The seed or generator, for methods that draw random numbers.
     embeddings : array of shape (prompts, dimensions), optional
@@ -121,8 +126,15 @@ def interval(
     ...     print(f"{name}: {result.estimate:.2f} ({result.low:.2f} to {result.high:.2f})")
     clt: 0.70 (0.66 to 0.74)
     robust: 0.70 (0.38 to 0.90)
+
+    After no failure in 100 prompts, the rate of failure is at most 3%.
+
+    >>> result = simkit.interval(simkit.Outcomes([0] * 100), "clopper_pearson", alternative="less")
+    >>> print(f"{result.low:.3f} to {result.high:.3f}")
+    0.000 to 0.030
     """
-    return _run_method(METHODS, method, [data], settings, rng, target, average, confidence_level, embeddings)
+    asked = check_question(target, average, confidence_level)
+    return _run_method(METHODS, method, [data], settings, rng, asked, alternative, embeddings)
 
 
 def difference(
@@ -133,10 +145,11 @@ def difference(
     target: Target = "new_clusters",
     average: Average = "micro",
     confidence_level: float = 0.95,
+    alternative: Alternative = "two-sided",
     rng: Seed = None,
     **settings: Any,
 ) -> Interval:
-    """Estimate one model's score less another's, with an interval and a two-sided test.
+    """Estimate one model's score less another's, with an interval and a test.
 
     Only the prompts for which both models have a result count.
 
@@ -154,6 +167,9 @@ def difference(
         Whether every prompt or every cluster counts the same.
     confidence_level : float, default 0.95
         The coverage to aim for.
+    alternative : {"two-sided", "less", "greater"}, default "two-sided"
+        As in scipy, "less" gives an upper limit alone and tests whether a scores less than b, and "greater"
+        gives a lower limit alone. The other end is then the bound of the difference.
     rng : int or numpy.random.Generator, optional
         The seed or generator, for methods that draw random numbers.
     **settings
@@ -173,7 +189,8 @@ def difference(
     >>> print(f"{result.estimate:.2f}, p = {result.p_value:.3f}")
     0.30, p = 0.031
     """
-    return _run_method(DIFFERENCES, method, [a, b], settings, rng, target, average, confidence_level)
+    asked = check_question(target, average, confidence_level)
+    return _run_method(DIFFERENCES, method, [a, b], settings, rng, asked, alternative)
 
 
 def by_name(method: Any, settings: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
@@ -192,16 +209,15 @@ def _run_method(
     data: list[Outcomes],
     settings: dict[str, Any],
     rng: Seed,
-    target: Target,
-    average: Average,
-    confidence_level: float,
+    asked: dict[str, Any],
+    alternative: Alternative,
     embeddings: ArrayLike | None = None,
 ) -> Interval:
     """Check the arguments of `interval` or `difference`, and run the method, looking a name up in `known`."""
     for each in data:
         if not isinstance(each, Outcomes):
             raise InputError(f"data is a {type(each).__name__}: wrap it, as in simkit.Outcomes(successes)")
-    asked = check_question(target, average, confidence_level)
+    alternative = check_alternative(alternative)
     arguments: dict[str, Any] = asked | {"rng": generator(rng)}
     method, settings = by_name(method, settings)
     function = method if callable(method) else build("method", known, method, settings)
@@ -210,7 +226,32 @@ def _run_method(
         if is_built_in and "embeddings" not in capabilities(function).uses:
             raise InputError(f"{name_of(function)} takes no embeddings: use bhm_esc, or leave them out")
         arguments["embeddings"] = embeddings
-    if callable(method):
-        function = partial(method, **settings)
-    result = function(*data, **arguments) if is_built_in else run_outside_a_study(function, data, **arguments)
-    return replace(result, estimate=np.copy(result.estimate), **asked)
+    call = partial(method, **settings) if callable(method) else function
+
+    def run(**changes: Any) -> Interval:
+        given = arguments | changes
+        return call(*data, **given) if is_built_in else run_outside_a_study(call, data, **given)
+
+    if alternative == "two-sided":
+        result = run()
+    else:
+        result = _one_sided(function, run, data, asked["confidence_level"], alternative)
+    return replace(result, estimate=np.copy(result.estimate), alternative=alternative, **asked)
+
+
+def _one_sided(
+    method: Any, run: Callable[..., Interval], data: list[Outcomes], level: float, alternative: Alternative
+) -> Interval:
+    """Compute a one-sided limit and test. `run` calls the method, with any arguments that are to change.
+
+    A user's function is taken to have equal tails, unless it takes the alternative itself.
+    """
+    if isinstance(method, BuiltIn):
+        result = run(confidence_level=two_sided_level(level, method.tail_share))
+        result = method.one_sided_test(result, alternative, data)
+    elif takes_alternative(method):
+        result = run(alternative=alternative)
+    else:
+        result = run(confidence_level=two_sided_level(level, EQUAL_TAILS))
+        result = with_one_sided_p_value(result, alternative, EQUAL_TAILS)
+    return with_open_end(result, alternative, data)

@@ -6,6 +6,8 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
+from simkit.analyses.interval_tables import alternative_of
+from simkit.core.formatting import interval_noun
 from simkit.core.short_names import short_names
 from simkit.plots import style
 from simkit.plots.forest import plot_forest, score_range, series_looks
@@ -13,7 +15,7 @@ from simkit.report.blocks import Picture, even_parts
 
 _INTERVALS_PER_FIGURE = 130  # a judgement of what fits a page
 _CAPTION = (
-    "Each model's estimate and interval, {} score first. "
+    "Each model's estimate and {}, {} score first. "
     "Two models whose intervals overlap may still differ, since they share their prompts."
 )
 
@@ -54,5 +56,8 @@ def forest_picture(
         f"{'lowest' if lower_is_better else 'highest'} {'corrected' if 'gold' in features else 'observed'}"
     )
     return Picture(
-        "forest", _CAPTION.format(first), draw, even_parts(len(models), _INTERVALS_PER_FIGURE / len(looks))
+        "forest",
+        _CAPTION.format(interval_noun(alternative_of(scores)), first),
+        draw,
+        even_parts(len(models), _INTERVALS_PER_FIGURE / len(looks)),
     )

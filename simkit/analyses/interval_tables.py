@@ -26,6 +26,20 @@ def interval_row(
     }
 
 
+def alternative_of(table: pd.DataFrame) -> str:
+    """Say which sides a table's intervals have limits on. Both, if it has no column `alternative`."""
+    return str(table["alternative"].iloc[0]) if "alternative" in table and len(table) else "two-sided"
+
+
+def spans(table: pd.DataFrame) -> "pd.Series[float]":
+    """Measure each row's precision: by its width, or by the distance from its estimate to its one limit."""
+    alternative = alternative_of(table)
+    low, high = (
+        "estimate" if alternative == side else end for side, end in (("less", "low"), ("greater", "high"))
+    )
+    return table[high] - table[low]
+
+
 def method_notes(scores: pd.DataFrame) -> Iterator[str]:
     """Note each reason why a method gave no interval, and each warning, with the models concerned."""
     for column, opening in (("reason", "No {} interval for {}"), ("warning", "Do not trust {} for {}")):

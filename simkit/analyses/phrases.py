@@ -5,6 +5,7 @@ from functools import partial
 
 import pandas as pd
 
+from simkit.analyses.interval_tables import alternative_of
 from simkit.core.errors import listed
 from simkit.core.formatting import number, with_limits
 from simkit.core.targets import MEANINGS
@@ -87,5 +88,6 @@ def decimals(values: Iterable[float], digits: int = 3) -> list[str]:
 
 
 def intervals(table: pd.DataFrame, centre: str = "estimate", digits: int = 3) -> list[str]:
-    """Format each row's `centre` with its limits, from the columns low and high."""
-    return list(map(partial(with_limits, digits=digits), table[centre], table["low"], table["high"]))
+    """Format each row's `centre` with its limits, from the columns low and high and any `alternative`."""
+    formatted = partial(with_limits, digits=digits, alternative=alternative_of(table))
+    return list(map(formatted, table[centre], table["low"], table["high"]))

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.markers import CARETLEFT, CARETRIGHT
 
 from simkit.core.formatting import number
 from simkit.core.short_names import short_names
@@ -29,9 +30,11 @@ def plot_forest(
     `scores` has the columns model, method, estimate, low and high, and a row for every model and series.
     A series is a method, unless there is a column `series`. `names` label the models' rows. The column
     named by `beside` is written at the right, to `digits` decimal places. If there is a column `among_best`,
-    the markers of the rows where it is False are hollow. An infinite limit runs to the edge.
+    the markers of the rows where it is False are hollow. An infinite limit runs to the edge, and so does
+    the open end of a row whose `alternative` is one-sided; each ends in an arrowhead.
     """
     ax = style.new_axes() if ax is None else ax
+    scores = _with_open_ends(scores)
     xlim = xlim or score_range(scores)
     models, looks = scores.drop_duplicates("model"), series_looks(scores)
     places = np.arange(len(models))
@@ -40,6 +43,9 @@ def plot_forest(
         y = places + (index - (len(looks) - 1) / 2) * _ROW_FILL / len(looks)
         ends = rows["low"].replace(-np.inf, xlim[0]), rows["high"].replace(np.inf, xlim[1])
         ax.hlines(y, *ends, color=colour, linewidth=1.2)
+        for end, edge, arrow in zip(("low", "high"), xlim, (CARETLEFT, CARETRIGHT), strict=True):
+            if len(open_at := y[np.isinf(rows[end])]):
+                ax.plot(np.full(len(open_at), edge), open_at, color=colour, marker=arrow, linestyle="none")
         ax.plot(rows["estimate"], y, color=colour, marker=look["marker"], linestyle="none", label=series)
         if "among_best" in rows:
             beaten = rows["among_best"].isin([False]).to_numpy()
@@ -63,6 +69,14 @@ def plot_forest(
     return ax
 
 
+def _with_open_ends(scores: pd.DataFrame) -> pd.DataFrame:
+    """Make the open end of each one-sided interval infinite, so that it does not stretch the axis."""
+    sides = scores.get("alternative", pd.Series("two-sided", scores.index)).where(scores["low"].notna())
+    return scores.assign(
+        low=scores["low"].mask(sides == "less", -np.inf), high=scores["high"].mask(sides == "greater", np.inf)
+    )
+
+
 def series_looks(scores: pd.DataFrame) -> dict[str, style.Look]:
     """Choose the colour and marker of each series."""
     return style.looks(zip(scores.get("series", scores["method"]), scores["method"], strict=True))
@@ -70,7 +84,7 @@ def series_looks(scores: pd.DataFrame) -> dict[str, style.Look]:
 
 def score_range(scores: pd.DataFrame) -> tuple[float, float]:
     """Find the range that holds every estimate and interval, with a margin."""
-    values = scores[["estimate", "low", "high"]].to_numpy().ravel()
+    values = _with_open_ends(scores)[["estimate", "low", "high"]].to_numpy().ravel()
     values = values[np.isfinite(values)]
     low, high = (values.min(), values.max()) if values.size else (0, 1)
     margin = max(_MARGIN * (high - low), _MIN_MARGIN * (max(-low, high) or 1))

@@ -1,12 +1,15 @@
 """Ridge plots of posteriors: a row for each model, each scaled to the same height, with its interval."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.markers import CARETLEFT, CARETRIGHT
 from matplotlib.ticker import MaxNLocator
 
 from simkit.core.arrays import Array
-from simkit.core.formatting import percent
+from simkit.core.formatting import interval_noun, percent
 from simkit.core.short_names import short_names
 from simkit.plots import style
 
@@ -29,11 +32,21 @@ def plot_count_posteriors(summary: pd.DataFrame, counts: pd.DataFrame, *, ax: Ax
         own = counts[counts["model"] == row["model"]]
         own = own[own["probability"] > _MIN_VISIBLE * own["probability"].max()]
         edges = np.append(own["count"] - 0.5, own["count"].iloc[-1] + 0.5)
-        _draw_ridge(ax, place, edges, own["probability"].to_numpy(), [row["low"], row["high"]])
+        _draw_ridge(ax, place, edges, own["probability"].to_numpy(), row)
     first, below = summary.iloc[0], np.arange(len(summary)) + 0.09
-    any_shape = summary["any_shape_low"], summary["any_shape_high"]
+    alternative = first.get("alternative", "two-sided")
+    any_shape = _ending_at(summary["any_shape_low"], summary["any_shape_high"], ax.get_xlim(), alternative)
     ax.hlines(below, *any_shape, color="#D55E00", label="limits for any shape")
-    ax.plot([], [], "|-", color="black", label=f"{percent(first['confidence_level'])} interval")
+    if alternative != "two-sided":
+        open_end, arrow = (any_shape[0], CARETLEFT) if alternative == "less" else (any_shape[1], CARETRIGHT)
+        ax.plot(open_end, below, color="#D55E00", marker=arrow, linestyle="none")
+    ax.plot(
+        [],
+        [],
+        "|-",
+        color="black",
+        label=f"{percent(first['confidence_level'])} {interval_noun(alternative)}",
+    )
     _label_axes(ax, summary, f"prompts above {first['threshold']:g}", whole_numbers=True)
     return ax
 
@@ -53,7 +66,7 @@ def plot_theta_posteriors(
         edges = np.linspace(values[0], max(values[-1], values[0] + _MIN_SPAN), _BINS + 1)
         cumulative = np.interp(edges, values, np.arange(len(values)), right=len(values))
         cumulative[0] = 0  # quantiles tied at the lowest value, as at a theta of 0, go in the first bin
-        _draw_ridge(ax, place, edges, np.diff(cumulative), [row["low"], row["high"]])
+        _draw_ridge(ax, place, edges, np.diff(cumulative), row)
     _label_axes(ax, summary, _THETA_LABELS[quantity], whole_numbers=False)
     if quantity == "minimum" and ax.get_xlim()[1] < _MIN_THETA_AXIS:
         ax.set_xlim(-0.05 * _MIN_THETA_AXIS, 1.05 * _MIN_THETA_AXIS)
@@ -62,11 +75,26 @@ def plot_theta_posteriors(
     return ax
 
 
-def _draw_ridge(ax: Axes, place: int, edges: Array, masses: Array, interval: list[float]) -> None:
-    """Draw a histogram that stands on row `place`, and the interval along its base."""
+def _draw_ridge(ax: Axes, place: int, edges: Array, masses: Array, row: dict[Any, Any]) -> None:
+    """Draw a histogram that stands on row `place`, and along its base the interval that `row` holds.
+
+    The open end of a one-sided interval is an arrowhead where the histogram ends.
+    """
     tops = place - _PEAK_HEIGHT * masses / masses.max()
     ax.stairs(tops, edges, baseline=place, fill=True, color="#0072B2", alpha=0.55)
-    ax.plot(interval, [place, place], "|-", color="black", linewidth=1.2)
+    alternative = row.get("alternative", "two-sided")
+    ends = _ending_at(row["low"], row["high"], (edges[0], edges[-1]), alternative)
+    markers = CARETLEFT if alternative == "less" else "|", CARETRIGHT if alternative == "greater" else "|"
+    ax.plot(ends, [place, place], color="black", linewidth=1.2)
+    for end, marker in zip(ends, markers, strict=True):
+        ax.plot(end, place, marker=marker, color="black")
+
+
+def _ending_at(low: Any, high: Any, span: tuple[float, float], alternative: str) -> tuple[Any, Any]:
+    """Bring the open end of a one-sided interval in to the span that is drawn, to keep the axis short."""
+    if alternative == "less":
+        return np.clip(span[0], low, high), high
+    return low, np.clip(span[1], low, high) if alternative == "greater" else high
 
 
 def _label_axes(ax: Axes, summary: pd.DataFrame, xlabel: str, whole_numbers: bool) -> None:

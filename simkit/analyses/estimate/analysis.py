@@ -29,7 +29,15 @@ from simkit.core.interval import Interval
 from simkit.core.leaderboard import Leaderboard, check_board
 from simkit.core.outcomes import Outcomes
 from simkit.core.sparse_outcomes import SHARE_IDS
-from simkit.core.targets import TARGETS, Average, Target, check_question, serves
+from simkit.core.targets import (
+    TARGETS,
+    Alternative,
+    Average,
+    Target,
+    check_alternative,
+    check_question,
+    serves,
+)
 from simkit.core.units import Units
 from simkit.engine.methods import Methods, labelled_methods
 from simkit.estimators.base import Method, capabilities, served
@@ -112,6 +120,7 @@ def estimate(
     target: Target = "new_clusters",
     average: Average = "micro",
     confidence_level: float = 0.95,
+    alternative: Alternative = "two-sided",
     threshold: float | None = None,
     prior: ThetaPrior | None = None,
     pass_k: int | Sequence[int] | None = None,
@@ -133,6 +142,9 @@ def estimate(
         Whether every prompt or every cluster counts the same.
     confidence_level : float, default 0.95
         The level of each interval.
+    alternative : {"two-sided", "less", "greater"}, default "two-sided"
+        As in scipy, "less" gives upper limits alone, and "greater" lower ones, whichever way is better. The
+        other end is then the least or the greatest possible value.
     threshold : float, optional
         Adds the posterior of the number of prompts whose theta (true chance of success) is above this;
         those of the mean theta, the worst and each prompt's; and pass@k and pass^k. Scores must be 0 or 1,
@@ -177,7 +189,8 @@ def estimate(
     threshold = None if threshold is None else check_threshold(threshold)
     methods = _with_prior(labelled_methods(method), prior, threshold is not None)
     ks = None if pass_k is None else generations.check_ks(pass_k)
-    asked = check_question(target, average, confidence_level)
+    question = check_question(target, average, confidence_level)
+    asked = question | {"alternative": check_alternative(alternative)}
     order, features = best_models_first(board, average).tolist(), board.outcomes.features
     tables: dict[str, Any] = {}
     if threshold is not None or ks:
@@ -194,8 +207,8 @@ def estimate(
     notes = [*board.notes, *_comparability_notes(board, average), *method_notes(table)]
     notes += generations.generation_notes(board, tables)
     if "benchmarks" in features:
-        table, average_notes = marked(table, board, asked)
-        tables["benchmarks"], benchmark_notes = marked(pd.DataFrame(benchmarks), board, asked)
+        table, average_notes = marked(table, board, question)
+        tables["benchmarks"], benchmark_notes = marked(pd.DataFrame(benchmarks), board, question)
         notes += [
             *_benchmark_notes(tables["benchmarks"], table),
             *dict.fromkeys(average_notes + benchmark_notes),

@@ -16,9 +16,10 @@ from simkit.analyses.estimate.shared_words import (
     narrowest,
     range_text,
 )
+from simkit.analyses.interval_tables import alternative_of, spans
 from simkit.analyses.phrases import average_meaning, direction_note
 from simkit.core.errors import counted, listed
-from simkit.core.formatting import number, percent, printable
+from simkit.core.formatting import interval_noun, limits_text, number, percent, printable
 from simkit.report.blocks import Table
 
 _STEPS_IN_TYPICAL_INTERVAL = 5  # of the limits' last decimal; a judgement, so that rounding adds little
@@ -44,9 +45,9 @@ class CellFormat:
 
     def _decimals(self, row: dict[Any, Any]) -> int:
         """Give a cell more decimals if its interval is too narrow for the usual ones to show it."""
-        if not ZERO_WIDTH < row["width"] < math.inf:
+        if not ZERO_WIDTH < row["span"] < math.inf:
             return self.digits
-        return max(self.digits, math.ceil(-math.log10(self.factor * row["width"])))
+        return max(self.digits, math.ceil(-math.log10(self.factor * row["span"])))
 
     def estimate(self, row: dict[Any, Any]) -> str:
         """Write an estimate, after its mark if it has one."""
@@ -62,7 +63,7 @@ class CellFormat:
         low, high = (
             number(each / 10**digits + 0, digits) for each in (np.floor(steps[0]), np.ceil(steps[1]))
         )
-        return f"{low} to {high}" if low.startswith("-") else f"{low}–{high}"
+        return limits_text(low, high, row["alternative"], " to " if low.startswith("-") else "–")
 
 
 def with_average(benchmarks: pd.DataFrame, scores: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -78,11 +79,13 @@ def card(estimates: Estimates, benchmarks: pd.DataFrame) -> Table:
     """Tabulate every model on every benchmark, with a legend that says all that a reader of it needs."""
     scores = estimates.scores
     columns = with_average(benchmarks, scores)
-    form = CellFormat.of(estimates, benchmarks["width"])
+    form = CellFormat.of(estimates, spans(benchmarks))
     names = {"model": scores["model"].where(~scores["model"].duplicated(), "")}
     if scores["method"].nunique() > 1:
         names["method"] = scores["method"]
-    lines = list(zip(*(rows.to_dict("records") for rows in columns.values()), strict=True))
+    lines = list(
+        zip(*(rows.assign(span=spans(rows)).to_dict("records") for rows in columns.values()), strict=True)
+    )
     words = list(zip(*names.values(), strict=True))
     return Table(
         [*names, *map(printable, columns)],
@@ -104,6 +107,12 @@ def _legend(estimates: Estimates, benchmarks: pd.DataFrame) -> Iterator[str]:
     """Say what a cell and a mark mean, and why any average is missing."""
     scores, units = estimates.scores, estimates.units
     level = scores["confidence_level"].iloc[0]
+    sides = alternative_of(scores)
+    limits = (
+        f"{percent(level)} limits"
+        if sides == "two-sided"
+        else f"one-sided {percent(level)} {interval_noun(sides)}s"
+    )
     corrected = ", corrected by gold labels" if "gold" in estimates.features else ""
     built_for = dict(off_target(estimates))
     methods = (
@@ -111,7 +120,7 @@ def _legend(estimates: Estimates, benchmarks: pd.DataFrame) -> Iterator[str]:
     )
     yield from biased_label_sentences(estimates)
     yield (
-        f"Scores{' in percent' if units.is_proportion else ''}{corrected}, with {percent(level)} limits "
+        f"Scores{' in percent' if units.is_proportion else ''}{corrected}, with {limits} "
         f"({listed(methods)}) rounded outwards.{direction_note(units, estimates.features)}"
     )
     yield f"In the average {average_meaning(scores['average'].iloc[0], estimates.features)}."

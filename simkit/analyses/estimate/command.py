@@ -7,12 +7,16 @@ COMMAND = AnalysisCommand(
     examples=(
         "simkit estimate results.csv    # columns: model,prompt_id,cluster,score",
         "simkit estimate results.csv --method clt,robust --cluster subject --out report",
+        "simkit estimate attacks.csv --alternative less    # the rate is at most ...",
         "simkit estimate refusals.csv --threshold 0.95",
         "simkit estimate suite.csv --benchmark task --crossed template --gold human",
         "simkit estimate usage.csv --score tokens --range 0,inf --lower-is-better",
     ),
     flags=[
         Flag("--method M,...", "default robust; `simkit list methods` shows them all", action="append"),
+        Flag(
+            "--alternative SIDE", "less for an upper limit alone, greater for a lower one (default two-sided)"
+        ),
         FlagHeading("repeated generations"),
         Flag("--threshold X", "how many prompts succeed more often than this, such as 0.95", type=proportion),
         Flag("--prior A,B|learned", "the Beta prior on each prompt's chance of success (default learned)"),

@@ -4,12 +4,15 @@ import textwrap
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from simkit.analyses.interval_tables import alternative_of
 from simkit.analyses.phrases import with_warning_mark
+from simkit.core.formatting import interval_noun
 from simkit.core.short_names import short_names
 from simkit.plots import style
 from simkit.plots.forest import plot_forest, series_looks
@@ -65,7 +68,8 @@ def _panel_picture(
 def benchmark_picture(columns: dict[str, pd.DataFrame], title: str) -> Picture:
     """Show the model card as a forest plot for each of its columns."""
     first = next(iter(columns.values()))
-    looks, caption = series_looks(first), "Each model's estimate and interval. Each panel has its own scale."
+    looks, noun = series_looks(first), interval_noun(alternative_of(first))
+    caption = f"Each model's estimate and {noun}. Each panel has its own scale."
     if any(rows["among_best"].notna().any() for rows in columns.values()):
         title += (
             "\nHollow: shown to be worse than another model in that panel (paired tests, Holm's correction)"
@@ -102,6 +106,9 @@ def judge_picture(judge: pd.DataFrame, title: str) -> Picture:
     series = {"corrected": corrected, "gold labels alone": gold, "the judge's own score": own}
     table = pd.concat([rows.assign(series=name) for name, rows in series.items()], ignore_index=True)
     table["method"] = table["series"].replace({"corrected": "robust"})
+    table["alternative"] = np.where(
+        table["series"] == "the judge's own score", "two-sided", alternative_of(judge)
+    )
     looks = series_looks(table)
 
     def plot(rows: pd.DataFrame, names: list[str], ax: Axes) -> None:

@@ -20,6 +20,7 @@ from simkit.estimators.bayes.beta import ONE_GENERATION, prior_pulls_too_far
 from simkit.estimators.bayes.hierarchical import UNRESOLVED
 from simkit.estimators.bayes.theta_prior import ThetaPrior, prior_text
 from simkit.estimators.bayes.thetas import Thetas, count_limits
+from simkit.estimators.one_sided import EQUAL_TAILS, two_sided_level
 from simkit.estimators.passes import PASSES, pass_scores
 from simkit.estimators.registry import interval
 
@@ -121,7 +122,7 @@ def generation_tables(
     board.check_whole_successes(scored)
     tables = {}
     if threshold is not None:
-        tables = _threshold_tables(board, scored, threshold, prior, asked["confidence_level"])
+        tables = _threshold_tables(board, scored, threshold, prior, asked)
     return tables | {"passes": _passes_table(board, scored, ks, asked)}
 
 
@@ -131,7 +132,7 @@ def worst_theta(lower_is_better: bool) -> tuple[str, str]:
 
 
 def _threshold_tables(
-    board: Leaderboard, order: Sequence[int], threshold: float, prior: ThetaPrior, level: float
+    board: Leaderboard, order: Sequence[int], threshold: float, prior: ThetaPrior, asked: dict[str, Any]
 ) -> dict[str, pd.DataFrame]:
     """Build the tables that a threshold adds to `Estimates`, for the models at the positions in `order`.
 
@@ -143,23 +144,26 @@ def _threshold_tables(
         f"a posterior for each of {results:,} results",
         "choose fewer models with --model, or leave out --threshold",
     )
-    tables = {board.models[i]: _model_threshold_tables(board, i, threshold, prior, level) for i in order}
+    tables = {board.models[i]: _model_threshold_tables(board, i, threshold, prior, asked) for i in order}
     return stacked_by_model(tables)
 
 
 def _model_threshold_tables(
-    board: Leaderboard, index: int, threshold: float, prior: ThetaPrior, level: float
+    board: Leaderboard, index: int, threshold: float, prior: ThetaPrior, asked: dict[str, Any]
 ) -> dict[str, pd.DataFrame]:
     """Build one model's rows of each of the threshold tables."""
     whole = board.outcomes[index]
     data, named = whole.without_absent(), {"prior": prior_text(prior)}
-    asked = {"target": "these_prompts", "average": "micro", "confidence_level": level}
+    asked, level = asked | {"target": "these_prompts", "average": "micro"}, asked["confidence_level"]
+    if (alternative := asked["alternative"]) != "two-sided":
+        level = two_sided_level(level, EQUAL_TAILS)
     thetas = theta_posterior(data, prior)
     coarse_prior, any_shape = _coarse_prior(thetas, prior), AnyShape(thetas, threshold)
     coarse = theta_posterior(data, coarse_prior, evaluations=_EVALUATIONS_FOR_QUANTILES)
     count, pmf = count_summary(thetas, threshold, level)
     count |= dict(zip(("any_shape_low", "any_shape_high"), any_shape.count_limits(level), strict=True))
     count |= {"observed": int((data.scores > threshold + _ROUNDING).sum()), "prompts": data.shape[0]}
+    count |= _open_end(alternative, data.shape[0]) | _open_end(alternative, data.shape[0], "any_shape_")
     p_value = any_shape.misfit_p_value()
     warning = _count_warning(p_value, prior)
     checks = {"fit_p_value": p_value, "warning": warning}
@@ -179,7 +183,10 @@ def _model_threshold_tables(
         "low": coarse.each_quantile((1 - level) / 2)[0],
         "high": coarse.each_quantile((1 + level) / 2)[0],
         "probability_above": thetas.each_above(threshold)[0],
+        "alternative": alternative,
     }
+    posteriors |= _open_end(alternative, 1.0)
+    prompts |= _open_end(alternative, 1.0)
     return {
         "threshold": pd.DataFrame([named | {"threshold": threshold} | count | asked | checks]),
         "threshold_counts": pd.DataFrame({"count": kept, "probability": pmf[kept]}),
@@ -189,6 +196,11 @@ def _model_threshold_tables(
             ["mean", "prompt_id"], ascending=[not board.lower_is_better, True]
         ),
     }
+
+
+def _open_end(alternative: str, most: float, prefix: str = "") -> dict[str, float]:
+    """Give the column and the value of a one-sided interval's open end, for a quantity from 0 to `most`."""
+    return {"less": {f"{prefix}low": 0 * most}, "greater": {f"{prefix}high": most}}.get(alternative, {})
 
 
 def _coarse_prior(thetas: Thetas, prior: ThetaPrior) -> ThetaPrior:

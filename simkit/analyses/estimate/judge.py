@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from simkit.analyses.interval_tables import spans
 from simkit.analyses.label_checks import check_labels
 from simkit.analyses.result import model_notes
 from simkit.core.arrays import Array, Floats, ratio
@@ -27,7 +28,8 @@ def judge_table(
 ) -> pd.DataFrame:
     """Set each model's judge beside its gold labels, for the models in `order`.
 
-    `corrected` has the same models' `robust` intervals, in the columns estimate, low and high.
+    `corrected` has the same models' `robust` intervals, in the columns estimate, low and high. Those and the
+    intervals of gold alone follow the alternative asked. The judge's errors always get both limits.
     """
     gold = np.asarray(board.outcomes.gold)
     labelled = np.isfinite(gold)
@@ -35,8 +37,9 @@ def judge_table(
     is_binary = board.units.is_proportion and bool(np.isin(both, (0, 1)).all())
     models, rows = [board.outcomes[index].without_absent() for index in order], []
     intervals = corrected[["model", "estimate", "low", "high"]].itertuples(index=False)
-    for data, (model, estimate, low, high) in zip(models, intervals, strict=True):
+    for data, (model, estimate, low, high), span in zip(models, intervals, spans(corrected), strict=True):
         alone = _NO_INTERVAL if np.isnan(low) else _gold_alone(data, asked)
+        own = pd.DataFrame([{"estimate": alone.estimate, "low": alone.low, "high": alone.high} | asked])
         row = {
             "model": model,
             "labels": int(np.isfinite(np.asarray(data.gold)).sum()),
@@ -45,7 +48,8 @@ def judge_table(
             "high": high,
             "judge_score": data.mean(asked["average"]),
             **_named("gold_alone", alone),
-            "width_ratio": float(ratio(high - low, alone.width, np.nan)),
+            "width_ratio": float(ratio(span, spans(own).iloc[0], np.nan)),
+            "alternative": asked["alternative"],
         }
         rows.append(row | _errors(data, is_binary, asked["confidence_level"]))
     return pd.DataFrame(rows).join(check_labels(models, board.units.digits))

@@ -6,7 +6,8 @@ from dataclasses import replace
 import pandas as pd
 
 from simkit.analyses.estimate.analysis import Estimates
-from simkit.analyses.estimate.shared_words import in_words
+from simkit.analyses.estimate.shared_words import in_words, span_noun
+from simkit.analyses.interval_tables import alternative_of
 from simkit.analyses.phrases import decimals, intervals, with_warning_mark
 from simkit.core.formatting import percent
 from simkit.report.blocks import Block, Heading, Table, Text
@@ -49,6 +50,7 @@ def _errors_table(estimates: Estimates, judge: pd.DataFrame, with_scores: bool) 
     `with_scores` puts the judge's own score and the number of labels in place of the ratio of widths.
     """
     digits, level = estimates.units.digits, percent(estimates.scores["confidence_level"].iloc[0])
+    is_one_sided, judge = alternative_of(judge) != "two-sided", judge.assign(alternative="two-sided")
     columns: dict[str, Iterable[str]] = {"model": map(with_warning_mark, judge["model"], judge["warning"])}
     if with_scores:
         columns["judge's\naverage"] = [in_words(estimates, each, digits) for each in judge["judge_score"]]
@@ -63,8 +65,10 @@ def _errors_table(estimates: Estimates, judge: pd.DataFrame, with_scores: bool) 
         columns["correlation"] = decimals(judge["correlation"], 2)
         legend = "The bias is the judge's score less the gold one, on the labelled prompts."
     if not with_scores:
-        columns["width over\ngold alone"] = decimals(judge["width_ratio"], 2)
-    legend += f" Limits are {level}, for new_clusters."
+        columns[f"{'distance' if is_one_sided else 'width'} over\ngold alone"] = decimals(
+            judge["width_ratio"], 2
+        )
+    legend += f" Limits are {'two-sided ' if is_one_sided else ''}{level}, for new_clusters."
     if judge["warning"].notna().any():
         legend += " ! marks labels that do not look like a random sample."
     return replace(Table.of(columns, name="judge"), legend=legend)
@@ -79,8 +83,11 @@ def _gain_paragraph(judge: pd.DataFrame) -> str:
     if len(ratios):
         ratio, typically = ratios.median(), "typically " if len(ratios) > 1 else ""
         verdict = "The judge helps" if ratio < _NOTABLE_WIDTH_RATIO else "The judge buys little or nothing"
+        what, size = (
+            ("interval", "wide") if alternative_of(judge) == "two-sided" else (span_noun(judge), "long")
+        )
         sentences.append(
-            f"{verdict}: robust's interval is {typically}{ratio:.2f} times as wide as from the gold "
+            f"{verdict}: robust's {what} is {typically}{ratio:.2f} times as {size} as from the gold "
             "labels alone."
         )
     partly = judge[judge["labelled_units"].between(1, judge["total_units"] - 1)]

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 import pandas as pd
 
 from simkit.analyses.estimate.analysis import Estimates
+from simkit.analyses.interval_tables import alternative_of, spans
 from simkit.core.errors import listed
-from simkit.core.formatting import number
+from simkit.core.formatting import interval_noun, number, percent
 from simkit.core.units import Units
 
 ZERO_WIDTH = 1e-12  # an interval narrower than this has no width but for rounding error
@@ -22,10 +23,21 @@ def narrowest(widths: "pd.Series[float]") -> float | None:
     return min(widths[(widths > ZERO_WIDTH) & (widths < math.inf)], default=None)
 
 
-def decimal_places(widths: "pd.Series[float]", units: Units) -> int:
-    """Choose the usual decimal places, or up to four more to give the narrowest width two digits."""
-    usual, least = 4 if units.is_proportion else units.digits, narrowest(widths)
+def decimal_places(table: pd.DataFrame, units: Units) -> int:
+    """Choose the usual decimal places, or up to four more to give the least of `spans` two digits."""
+    usual, least = 4 if units.is_proportion else units.digits, narrowest(spans(table))
     return usual if least is None else max(usual, min(usual + 4, 1 - math.floor(math.log10(least))))
+
+
+def level_and_noun(table: pd.DataFrame) -> str:
+    """Name a table's intervals, as in "95% interval" or "95% upper limit"."""
+    return f"{percent(table['confidence_level'].iloc[0])} {interval_noun(alternative_of(table))}"
+
+
+def span_noun(table: pd.DataFrame) -> str:
+    """Name what `spans` measures."""
+    alternative = alternative_of(table)
+    return "width" if alternative == "two-sided" else f"distance to the {interval_noun(alternative)}"
 
 
 def range_text(values: "pd.Series[float]", form: str) -> str:

@@ -14,8 +14,11 @@ from simkit.analyses.estimate.shared_words import (
     decimal_places,
     ignored_sentences,
     in_words,
+    level_and_noun,
     range_text,
+    span_noun,
 )
+from simkit.analyses.interval_tables import alternative_of, spans
 from simkit.analyses.phrases import (
     UNBOUNDED_ASSUMPTION,
     average_meaning,
@@ -28,7 +31,7 @@ from simkit.analyses.phrases import (
     with_warning_mark,
 )
 from simkit.core.errors import counted, listed
-from simkit.core.formatting import number, percent
+from simkit.core.formatting import interval_noun, limits_text, number, percent
 from simkit.estimators.passes import PASSES
 from simkit.report.blocks import Block, Heading, Table, Text, note_blocks
 
@@ -49,6 +52,12 @@ _CLAIM_FOR_TARGET = {
     "new_prompts": "about these subjects or sources",
     "these_prompts": "about this very benchmark",
 }
+_LIMIT_COLUMNS = {
+    "two-sided": {"low": "low", "high": "high"},
+    "less": {"at most": "high"},
+    "greater": {"at least": "low"},
+}
+"""The header of each limit that is shown, and its column."""
 _DESIGNS = {"benchmarks", "crossed", "gold"}
 """The features that bring tables of their own. With any of them, the rest is said more briefly."""
 
@@ -98,10 +107,16 @@ def _title(estimates: Estimates) -> str:
     """State the question that the intervals answer."""
     first = estimates.scores.iloc[0]
     average = average_name(first["average"], estimates.features)
-    title = f"{percent(first['confidence_level'])} intervals for {first['target']}, {average}"
+    title = f"{_plural_name(estimates.scores)} for {first['target']}, {average}"
+    title = title[0].upper() + title[1:]
     if "gold" in estimates.features:
         title += ", with gold labels"
     return f"{title} (lower is better)" if estimates.units.lower_is_better else title
+
+
+def _plural_name(table: pd.DataFrame) -> str:
+    """Name a table's intervals in a title, as in "95% intervals" or "one-sided 95% upper limits"."""
+    return f"{'' if alternative_of(table) == 'two-sided' else 'one-sided '}{level_and_noun(table)}s"
 
 
 def _has_groups(estimates: Estimates) -> bool:
@@ -121,12 +136,13 @@ def _with_series(estimates: Estimates, table: pd.DataFrame) -> pd.DataFrame:
 def _scores_table(estimates: Estimates) -> Table:
     """Tabulate the intervals, leaving out any column that would say nothing."""
     scores, units = estimates.scores, estimates.units
-    digits, several_methods = decimal_places(scores["width"], units), scores["method"].nunique() > 1
+    digits, several_methods = decimal_places(scores, units), scores["method"].nunique() > 1
     first = ~scores["model"].duplicated()
     columns = {"model": scores["model"].where(first, "")}
     if several_methods:
         columns["method"] = scores["method"]
-    columns |= {name: scores[name].map(lambda v: number(v, digits)) for name in ("estimate", "low", "high")}
+    shown = {"estimate": "estimate"} | _LIMIT_COLUMNS[alternative_of(scores)]
+    columns |= {header: scores[name].map(lambda v: number(v, digits)) for header, name in shown.items()}
     if scores["se"].notna().any() and "labels" not in scores:  # the judge's columns need the room
         columns["SE"] = scores["se"].map(lambda v: number(v, digits + (2 if units.is_proportion else 1)))
     size = "cells" if "cells" in scores else "prompts"
@@ -176,20 +192,22 @@ def _interpretation(estimates: Estimates, with_design_effect: bool) -> Iterator[
     if "ignores" in scores:
         others |= set(scores["method"][scores["ignores"].notna()])
     target, on_target = first["target"], [name for name in scores["method"].unique() if name not in others]
-    sentences = []
+    sentences, noun = [], interval_noun(alternative_of(scores))
     if on_target:
         meant = population(target, estimates.labelled, estimates.features)
         computed = scores[scores["method"].isin(on_target) & scores["low"].notna()]
         if estimates.features & _DESIGNS:
             sentences += [_first_score_in_words(estimates, computed)] if len(computed) else []
             scope = scope_note(estimates.features)
-            sentences.append(f"Intervals of {listed(on_target)} are for the score on {meant}.{scope}")
+            sentences.append(
+                f"{noun.capitalize()}s of {listed(on_target)} are for the score on {meant}.{scope}"
+            )
         else:
             if len(computed):
                 sentences.append(_first_interval_in_words(estimates, computed, meant))
                 meant = "that same population"
             if len(computed) != 1:
-                sentences.append(f"Every interval of {listed(on_target)} is for the score on {meant}.")
+                sentences.append(f"Every {noun} of {listed(on_target)} is for the score on {meant}.")
     sentences += _off_target_sentences(estimates)
     if estimates.benchmarks is None:  # a card's legend says it
         meaning = average_meaning(first["average"], estimates.features)
@@ -207,17 +225,17 @@ def _interpretation(estimates: Estimates, with_design_effect: bool) -> Iterator[
 
 def _first_interval_in_words(estimates: Estimates, computed: pd.DataFrame, meant: str) -> str:
     """State the first row's score, and what its interval says of the population that is `meant`."""
-    row, digits = computed.iloc[0], decimal_places(computed["width"], estimates.units)
+    row, digits = computed.iloc[0], decimal_places(computed, estimates.units)
     score, low, high = (number(row[name], digits) for name in ("score", "low", "high"))
     return (
         f"{row['model']} scores {score} on its {counted(row['prompts'], 'prompt')}. On {meant}, expect "
-        f"{low} to {high} (the {percent(row['confidence_level'])} interval of {row['method']})."
+        f"{limits_text(low, high, row['alternative'])} (the {level_and_noun(computed)} of {row['method']})."
     )
 
 
 def _first_score_in_words(estimates: Estimates, computed: pd.DataFrame) -> str:
     """State the first row's score and interval for a suite, a crossed factor or a judge."""
-    row, digits = computed.iloc[0], decimal_places(computed["width"], estimates.units)
+    row, digits = computed.iloc[0], decimal_places(computed, estimates.units)
     centre = "estimate" if "labels" in row else "score"
     score, judged, low, high = (
         in_words(estimates, row[name], digits) for name in (centre, "score", "low", "high")
@@ -225,9 +243,9 @@ def _first_score_in_words(estimates: Estimates, computed: pd.DataFrame) -> str:
     result = f"scores {score}"
     if estimates.benchmarks is not None:
         result = f"averages {score} over {counted(estimates.benchmarks['benchmark'].nunique(), 'benchmark')}"
-    level = percent(row["confidence_level"])
+    limits = {"less": high, "greater": low}.get(row["alternative"], f"{low} to {high}")
     method = f" by {row['method']}" if estimates.scores["method"].nunique() > 1 else ""
-    text = f"{row['model']} {result}, with a {level} interval of {low} to {high}{method}."
+    text = f"{row['model']} {result}, with a {level_and_noun(computed)} of {limits}{method}."
     if "labels" in row:
         text += f" The judge alone gives {judged}, which {counted(row['labels'], 'gold label')} correct."
     return text
@@ -308,17 +326,17 @@ def _design_effect_clause(effect: float, draws: int, noun: str) -> str:
 def _targets_paragraph(estimates: Estimates) -> Iterator[Block]:
     """Give the width of `robust` under each target in one sentence, with what each target keeps fixed."""
     scores, targets, is_crossed = estimates.scores, estimates.targets, "crossed" in estimates.features
-    widths = targets.dropna(subset="width").groupby("target", sort=False)["width"].median()
+    widths = spans(targets).dropna().groupby(targets["target"], sort=False).median()
     if widths.empty:
         return
     groups = " and ".join(["clusters"] * estimates.labelled + ["crossed values"] * is_crossed)
     kept = {"new_prompts": groups and f" (these same {groups})", "these_prompts": " (this very benchmark)"}
-    digits, parts = decimal_places(targets["width"], estimates.units), []
+    digits, parts = decimal_places(targets, estimates.units), []
     for target, width in widths.items():
         bound = "at most " if target == "these_prompts" and _has_one_generation(estimates) else ""
         figure = in_words(estimates, width, digits, " points")
         parts.append(f"{bound}{figure} for {target}{kept.get(str(target), '')}")
-    which = "median width" if scores["model"].nunique() > 1 else "width"
+    which = f"{'median ' if scores['model'].nunique() > 1 else ''}{span_noun(scores)}"
     yield Text(f"By --target, robust's {which} is {'; '.join(parts)}.")
 
 
@@ -331,14 +349,16 @@ def _has_one_generation(estimates: Estimates) -> bool:
 def _targets_section(estimates: Estimates) -> Iterator[Block]:
     """Tabulate the width of `robust` under each target, with the claim that each supports."""
     scores, crossed = estimates.scores, estimates.features & {"crossed"}
-    asked, digits = scores["target"].iloc[0], decimal_places(estimates.targets["width"], estimates.units)
+    asked, digits = scores["target"].iloc[0], decimal_places(estimates.targets, estimates.units)
     rows = []
     for target, own in estimates.targets.groupby("target", sort=False):
-        widths = own["width"].dropna()
+        widths = spans(own).dropna()
         width = number(widths.median(), digits) if len(widths) else "none"
         name = f"{target}{' (asked)' if target == asked else ''}"
         rows.append([name, width, _CLAIM_FOR_TARGET[str(target)]])
-    width_header = "median width" if estimates.scores["model"].nunique() > 1 else "width"
+    is_two_sided = alternative_of(scores) == "two-sided"
+    span, of_what = ("width", "of robust") if is_two_sided else ("distance", "to robust's limit")
+    header = f"{'median ' if scores['model'].nunique() > 1 else ''}{span}\n{of_what}"
     labelled = estimates.labelled or not crossed
     meanings = " ".join(
         f"{each} speaks for {population(each, labelled, crossed)}." for each in _CLAIM_FOR_TARGET
@@ -348,14 +368,12 @@ def _targets_section(estimates: Estimates) -> Iterator[Block]:
     if "gold" in estimates.features:
         meanings += " Under each, the prompts to label are drawn again."
     yield Heading("How wide under each target")
-    yield Table(
-        ["--target", f"{width_header}\nof robust", "choose it for a claim"], rows, (0, 2), name="targets"
-    )
+    yield Table(["--target", header, "choose it for a claim"], rows, (0, 2), name="targets")
     yield Text(meanings)
     if _has_one_generation(estimates):
         yield Text(
             f"One generation for each {'cell' if crossed else 'prompt'} cannot show how generations vary, "
-            "so the width for these_prompts is an upper bound."
+            f"so the {span} for these_prompts is an upper bound."
         )
 
 
@@ -381,13 +399,17 @@ def _generation_sections(estimates: Estimates, page: bool) -> Iterator[Block]:
 def _threshold_section(counts: pd.DataFrame, posteriors: pd.DataFrame, worst: tuple[str, str]) -> list[Block]:
     """Tabulate and explain each model's count above the threshold, its mean theta and its `worst_theta`."""
     first, level = counts.iloc[0], percent(counts["confidence_level"].iloc[0])
+
+    def count_limits(low: int, high: int) -> str:
+        return limits_text(f"{low:,}", f"{high:,}", first["alternative"])
+
     columns = {
         "model": map(with_warning_mark, counts["model"], counts["warning"]),
         "prompts": map("{:,}".format, counts["prompts"]),
         "observed": map("{:,}".format, counts["observed"]),
         "posterior\nmean": map("{:,.1f}".format, counts["mean"]),
-        f"{level}\ninterval": map("{:,} to {:,}".format, counts["low"], counts["high"]),
-        "for any\nshape": map("{:,} to {:,}".format, counts["any_shape_low"], counts["any_shape_high"]),
+        f"{level}\n{interval_noun(first['alternative'])}": map(count_limits, counts["low"], counts["high"]),
+        "for any\nshape": map(count_limits, counts["any_shape_low"], counts["any_shape_high"]),
     }
     learned = first["prior"] == "learned"
     prior = "a Beta prior learned from all prompts" if learned else f"the prior {first['prior']}"
@@ -402,7 +424,7 @@ def _threshold_section(counts: pd.DataFrame, posteriors: pd.DataFrame, worst: tu
     if counts["warning"].notna().any() or posteriors["warning"].notna().any():
         text += " Do not trust a posterior marked !; a note says why."
     thetas: dict[str, Iterable[str]] = {"model": counts["model"]}
-    headers = {"mean": f"mean theta\n[{level} interval]", worst[0]: f"{worst[1]} theta\n(median)"}
+    headers = {"mean": f"mean theta\n[{level_and_noun(counts)}]", worst[0]: f"{worst[1]} theta\n(median)"}
     for quantity, header in headers.items():
         rows = posteriors[posteriors["quantity"] == quantity]
         thetas[header] = map(with_warning_mark, intervals(rows), rows["warning"])
@@ -434,12 +456,12 @@ def _passes_section(estimates: Estimates, passes: pd.DataFrame, largest_only: bo
     rows = [[str(model), str(k), *intervals(own)] for (model, k), own in groups]
     text = " ".join(f"{name} is the chance that {meaning}." for name, meaning in PASSES.items())
     meant = population(first["target"], estimates.labelled, estimates.features)
-    text += f" The intervals are robust's, for {meant}.{scope_note(estimates.features)}"
+    noun = interval_noun(first["alternative"])
+    text += f" The {noun}s are robust's, for {meant}.{scope_note(estimates.features)}"
     if "crossed" in estimates.features:
         text += " The k generations are under one crossed value."
     if estimates.units.lower_is_better:
         text += " A success is a score of 1, which is the outcome to avoid."
-    level = percent(first["confidence_level"])
-    title = f"pass@k and pass^k, with {level} intervals for {first['target']}, {first['average']}"
+    title = f"pass@k and pass^k, with {_plural_name(passes)} for {first['target']}, {first['average']}"
     folded = "Every model and k" if len(rows) > _MAX_UNFOLDED_ROWS else None
     return [Heading(title), Table(["model", "k", *PASSES], rows, folded=folded, name="passes"), Text(text)]

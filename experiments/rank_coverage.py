@@ -6,7 +6,8 @@ It prints the table in docs/rank.md, in about a minute: python experiments/rank_
 import numpy as np
 
 import simkit
-from simkit.ranking.pairs import all_pairs, rank_intervals
+from simkit.ranking.families import PairFamily
+from simkit.ranking.pairs import all_pairs
 
 MODELS, BLOCKS, BLOCK_SIZE = 8, 8, 250
 OWN_VALUES = {"prompts": 1, "crossed_by_model": 1}  # each model finds different crossed values hard
@@ -38,8 +39,8 @@ def holds(settings: dict[str, object], rng: np.random.Generator) -> np.ndarray:
     """Say whether no tied model is placed behind another."""
     settings = {"models": MODELS, "gap": 0, "prompts": 10, "interaction_sd": 1} | settings
     data = simkit.simulate("leaderboard", replications=BLOCK_SIZE, rng=rng, **settings).outcomes
-    pairs = all_pairs(data, simkit.difference)
-    return np.asarray((rank_intervals(pairs, MODELS, 0.95)[0] == 1).all(axis=1))
+    family = PairFamily(data, all_pairs(data, simkit.difference), "new_clusters", "micro")
+    return np.asarray((family.rank_limits(0.95)[0] == 1).all(axis=1))
 
 
 if __name__ == "__main__":

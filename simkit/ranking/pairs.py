@@ -1,4 +1,4 @@
-"""Tests of all pairs of models, and the rank intervals that follow from them."""
+"""Tests of all pairs of models, and Holm's adjustment of their p-values."""
 
 from collections.abc import Callable
 
@@ -7,7 +7,6 @@ import numpy as np
 from simkit.core.arrays import Array, Floats
 from simkit.core.interval import Interval
 from simkit.core.outcomes import Outcomes
-from simkit.core.targets import significance
 
 
 def all_pairs(outcomes: Outcomes, compare: Callable[[Outcomes, Outcomes], Interval]) -> Interval:
@@ -39,16 +38,3 @@ def holm(p_values: Floats) -> Floats:
     adjusted = np.empty_like(p_values)
     np.put_along_axis(adjusted, order, np.minimum(np.maximum.accumulate(scaled, axis=-1), 1), axis=-1)
     return adjusted
-
-
-def rank_intervals(pairs: Interval, models: int, level: float) -> tuple[Array, Array]:
-    """Return simultaneous limits on the ranks, best and worst, each of shape (..., models).
-
-    A model ranks behind all that beat it in Holm-adjusted tests of `pairs`, and ahead of all that it beats.
-    """
-    first, second = np.triu_indices(models, 1)
-    shown = holm(pairs.p_value) <= significance(level)
-    beats = np.zeros((*shown.shape[:-1], models, models), dtype=bool)
-    beats[..., first, second] = shown & (pairs.estimate > 0)
-    beats[..., second, first] = shown & (pairs.estimate < 0)
-    return 1 + beats.sum(axis=-2), models - beats.sum(axis=-1)

@@ -3,13 +3,14 @@
 import itertools
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from simkit.core.arrays import Floats, ratio
+from simkit.core.arrays import Array, Floats, ratio
 from simkit.core.errors import InputError, check_choice, check_number, check_whole
+from simkit.core.interval import Interval
 from simkit.core.settings import setting
 from simkit.core.targets import Average, Target, significance
 from simkit.core.units import Bounds
@@ -21,9 +22,11 @@ from simkit.engine.study import beyond_pass_or_fail
 from simkit.engine.tasks import Block, Task
 from simkit.estimators.base import BuiltIn
 from simkit.estimators.differences import DIFFERENCES
+from simkit.estimators.robust_difference import RobustDifference
 from simkit.ranking import ranks
 from simkit.ranking.dependence import EXTENTS, NULLS, STATISTICS, dependence, one_generation
-from simkit.ranking.pairs import all_pairs, rank_intervals
+from simkit.ranking.families import PairFamily, RankLimits, choose_adjustment
+from simkit.ranking.pairs import all_pairs
 from simkit.ranking.schemes import RANDOM, SCHEMES, Reweighting
 from simkit.studies import user_schemes
 from simkit.studies.base import ReportedStudy
@@ -37,6 +40,10 @@ _PAIRS = 5000  # pairs of prompts that the full dependence test samples; a judge
 _MEASURES = (
     Measure("coverage", "coverage", "proportion", nominal="level"),
     Measure("width", "mean width in ranks"),
+    Measure("own_coverage", "own intervals' coverage", "share", nominal="level"),
+    Measure("own_width", "own intervals' width"),
+    Measure("best_set_coverage", "best models in the set", "proportion", nominal="level"),
+    Measure("best_set_size", "models that could be best"),
     Measure("mean_rank_move", "mean rank move"),
     Measure("max_rank_move", "largest rank move"),
     Measure("leader_changes", "leader changes", "share"),
@@ -90,7 +97,7 @@ class RankingStudy(ReportedStudy):
     measures = _MEASURES
     own_methods = (Scheme, DependenceTest)
     own_task_keys = ("scheme", "null")
-    variant_keys = ("concentration",)
+    variant_keys = ("concentration", "adjustment")
     key_order = (*SCHEMES, *NULLS)
 
     schemes: tuple[str, ...] | None = setting(None, "the built-in weighting schemes; all unless listed")
@@ -98,8 +105,10 @@ class RankingStudy(ReportedStudy):
     dependence: str = setting("quick", "none; quick, for the cosine means; or full, for every statistic")
     shuffles: int = setting(99, "for each dependence test")
     concentration: float | None = setting(None, "of dirichlet_clusters; by default the number of clusters")
+    adjustment: str | None = setting(None, "for robust, step_down (the default) or holm; others use holm")
 
     def __post_init__(self) -> None:
+        choose_adjustment(self.adjustment, is_robust=True)
         given: Any = SCHEMES if self.schemes is None else self.schemes
         if isinstance(given, str):
             given = [given]
@@ -145,12 +154,19 @@ class RankingStudy(ReportedStudy):
             own += [
                 (DependenceTest(self.shuffles, self.dependence == "full"), {"null": null}) for null in NULLS
             ]
-        keyed = [(each, {"scheme": each.label} if user_schemes.is_scheme(each) else {}) for each in methods]
+        choose_adjustment(self.adjustment, any(map(_is_robust, methods)))
+        keyed = [(each, self._method_keys(each)) for each in methods]
         keyed += [(LabelledMethod(method.name, method), keys) for method, keys in own]
         return [
             Task(method, target, average, level, keys)
             for (method, keys), target, average, level in itertools.product(keyed, targets, averages, levels)
         ]
+
+    def _method_keys(self, method: LabelledMethod) -> dict[str, Any]:
+        """Return the keys of the tasks of one of the config's methods. The default adjustment adds none."""
+        if user_schemes.is_scheme(method):
+            return {"scheme": method.label}
+        return {"adjustment": self.adjustment} if self.adjustment and _is_robust(method) else {}
 
     def _scheme_keys(self, scheme: str) -> dict[str, Any]:
         """Return the keys of a built-in scheme's tasks. The default concentration adds none."""
@@ -193,24 +209,40 @@ class RankingStudy(ReportedStudy):
         return RankingPresentation()
 
 
+def _is_robust(method: LabelledMethod) -> bool:
+    """Say whether a method is the default difference, under whatever label."""
+    return isinstance(method.estimator, RobustDifference)
+
+
 def _rank_intervals(block: Block, task: Task) -> Replications:
-    """Say whether every model's rank interval holds its true rank, and give the intervals' mean width.
+    """Score the simultaneous rank intervals, each model's own, and the set of models that could be best.
 
-    Models that are truly tied must each have every place of the tie within their interval.
+    Models that are truly tied must each have every place of the tie within their interval, and all those
+    that are tied first must be in the set. A replication in which some pair has no test is a miss.
     """
-    truth, count = block.truth(task), block.count
+    truth, count = block.sign * block.truth(task), block.count
+    true_best, true_worst = ranks.ranks(truth), truth.shape[1] + 1 - ranks.ranks(-truth)
 
-    def compare_all(keywords: dict[str, Any]) -> Any:
-        return all_pairs(block.outcomes, lambda a, b: task.method.intervals([a, b], count, keywords))
+    def compare_all(keywords: dict[str, Any]) -> Interval:
+        found = all_pairs(block.outcomes, lambda a, b: task.method.intervals([a, b], count, keywords))
+        return replace(found, **{name: each[:count] for name, each in vars(found).items() if np.ndim(each)})
 
-    pairs, models = block.method_result(task, compare_all), truth.shape[1]
-    low, high = (limit[:count] for limit in rank_intervals(pairs, models, task.level))
-    untested = np.isnan(pairs.p_value[:count])
+    def holds(limits: RankLimits) -> Array:
+        return np.asarray((limits[0] <= true_best) & (true_worst <= limits[1]))
+
+    pairs = block.method_result(task, compare_all)
+    adjustment = choose_adjustment(task.keys.get("adjustment"), _is_robust(task.method))
+    family = PairFamily(block.outcomes[:count], pairs, task.served, task.average, adjustment)
+    joint, own = family.rank_limits(task.level, block.sign), family.own_rank_limits(task.level, block.sign)
+    could_be_best, untested = joint[0] == 1, np.isnan(pairs.p_value)
     failed = untested.any(axis=1)
-    holds = (low <= ranks.ranks(truth)) & (models + 1 - ranks.ranks(-truth) <= high)
     values = {
-        "coverage": holds.all(axis=1) & ~failed,
-        "width": np.where(failed, np.nan, (high - low).mean(axis=1)),
+        "coverage": holds(joint).all(axis=1) & ~failed,
+        "width": np.where(failed, np.nan, (joint[1] - joint[0]).mean(axis=1)),
+        "own_coverage": np.where(failed, 0, holds(own).mean(axis=1)),
+        "own_width": np.where(failed, np.nan, (own[1] - own[0]).mean(axis=1)),
+        "best_set_coverage": (could_be_best | (true_best > 1)).all(axis=1) & ~failed,
+        "best_set_size": np.where(failed, np.nan, could_be_best.sum(axis=1)),
     }
     why = pairs.reason[np.flatnonzero(failed), untested[failed].argmax(axis=1)]
     return Replications(values, dict(Counter(str(text or "the method gave no p_value") for text in why)))

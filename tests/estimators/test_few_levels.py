@@ -6,7 +6,8 @@ from scipy import stats
 
 import simkit
 from simkit.estimators.few_levels import BehrensFisher
-from simkit.ranking.pairs import all_pairs, rank_intervals
+from simkit.ranking.families import PairFamily
+from simkit.ranking.pairs import all_pairs
 from tests.helpers import allowance
 
 MODELS, REPLICATIONS = 8, 400
@@ -38,5 +39,5 @@ def tied_models(design):
 def test_tied_models_keep_every_rank_when_a_factor_has_three_levels(design):
     data = tied_models(design)
     pairs = all_pairs(data, simkit.difference)
-    covered = (rank_intervals(pairs, MODELS, 0.95)[0] == 1).all(axis=1).mean()
+    covered = (PairFamily(data, pairs, "new_clusters", "micro").rank_limits(0.95)[0] == 1).all(axis=1).mean()
     assert covered >= 0.95 - allowance(0.95, REPLICATIONS)

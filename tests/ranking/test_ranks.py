@@ -5,8 +5,9 @@ from scipy import special, stats
 import simkit
 from simkit.ranking import noise
 from simkit.ranking.crossed import crossed_moves
+from simkit.ranking.families import PairFamily
 from simkit.ranking.noise import noise_flips
-from simkit.ranking.pairs import all_pairs, holm, rank_intervals
+from simkit.ranking.pairs import all_pairs, holm
 from simkit.ranking.ranks import best_first, ranks, spread
 from tests.helpers import allowance
 
@@ -53,7 +54,8 @@ def test_spread_counts_ranks_and_flips():
 
 def test_rank_intervals_separate_only_clear_gaps():
     outcomes = simkit.simulate("leaderboard", scores=[0.3, 0.9, 0.3, 0.6], rng=0).outcomes
-    low, high = rank_intervals(all_pairs(outcomes, simkit.difference), 4, 0.999)
+    family = PairFamily(outcomes, all_pairs(outcomes, simkit.difference), "new_clusters", "micro")
+    low, high = family.rank_limits(0.999)
     assert (low.tolist(), high.tolist()) == ([3, 1, 3, 2], [4, 1, 4, 2])
 
 

@@ -42,6 +42,48 @@ def test_rank_intervals_hold_all_true_ranks_even_when_all_are_tied():
     assert measure(results).loc["paired", "value"] < 0.8
 
 
+def ranking_study(settings, **keywords):
+    own = ONLY_INTERVALS | keywords.pop("own", {})
+    return simkit.study("ranking", settings=settings, study_settings=own, replications=40, **keywords)
+
+
+@pytest.mark.parametrize("lower_is_better", [False, True])
+def test_the_set_that_could_be_best_holds_the_tied_leaders_and_follows_the_direction(lower_is_better):
+    settings = {"scores": [0.9, 0.9, 0.1], "lower_is_better": lower_is_better}
+    table = ranking_study(settings, methods="robust", confidence_level=0.9999).table
+    found = table.set_index("measure")["value"]
+    assert found["best_set_size"] == (1 if lower_is_better else 2)
+    assert found[["best_set_coverage", "own_coverage"]].tolist() == [1, 1]
+    assert found["own_width"] == pytest.approx(2 / 3)
+
+
+def test_a_false_verdict_misses_for_one_own_interval_and_for_the_best_set():
+    def parts_only_the_tied(a, b, **_):
+        is_tied = abs(a.mean() - b.mean()) < 0.4
+        return simkit.Interval(1, 0, 2, p_value=0 if is_tied else 1)
+
+    table = ranking_study({"scores": [0.9, 0.9, 0.1]}, methods=parts_only_the_tied).table
+    found = table.set_index("measure")["value"]
+    assert found[["coverage", "best_set_coverage", "best_set_size"]].tolist() == [0, 0, 2]
+    assert found["own_coverage"] == pytest.approx(2 / 3)  # the loser of the false verdict misses rank 1
+
+
+def test_the_adjustment_is_swept_for_robust_while_other_methods_keep_holm(cli, blank_figures):
+    words = "study=ranking study.schemes=[] study.dependence=none simulator.models=4 replications=40"
+    cli("run", "-m", *words.split(), "study.adjustment=step_down,holm", "out=swept")
+    cli("run", *words.split(), "out=plain")
+    swept, plain = (
+        pd.read_csv(f"{name}/results.csv").query("measure == 'width'") for name in ("swept", "plain")
+    )
+    widths = swept.fillna({"adjustment": ""}).set_index(["method", "adjustment"])["value"]
+    assert sorted(widths.index) == [("paired", ""), ("robust", "holm"), ("robust", "step_down")]
+    assert plain["value"].tolist() == [widths["paired", ""], widths["robust", "step_down"]]
+    with pytest.raises(simkit.InputError, match="step_down is built for the tests of robust"):
+        ranking_study({}, methods="paired", own={"adjustment": "step_down"})
+    with pytest.raises(simkit.InputError, match="did you mean 'holm'"):
+        ranking_study({}, own={"adjustment": "holms"})
+
+
 def test_the_top_model_is_wrong_as_often_as_theory_says():
     settings = {
         "scores": [0.6, 0.55],

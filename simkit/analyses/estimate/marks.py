@@ -12,7 +12,8 @@ from simkit.core.errors import counted, listed
 from simkit.core.leaderboard import Leaderboard
 from simkit.core.outcomes import Outcomes
 from simkit.estimators.registry import difference
-from simkit.ranking.pairs import all_pairs, rank_intervals
+from simkit.ranking.families import PairFamily
+from simkit.ranking.pairs import all_pairs
 
 MAX_MODELS = 200  # every pair is tested in every column; a judgement of how long a user will wait
 
@@ -20,8 +21,8 @@ MAX_MODELS = 200  # every pair is tested in every column; a judgement of how lon
 def marked(table: pd.DataFrame, board: Leaderboard, asked: dict[str, Any]) -> tuple[pd.DataFrame, list[str]]:
     """Add the column `among_best` to the scores of a suite or of its benchmarks, with any notes on it.
 
-    A model is among the best unless another beats it in paired `robust` tests, with Holm's correction over
-    all pairs of the column. That covers whichever model turns out to lead, so the chance that any model
+    A model is among the best unless another beats it in paired `robust` tests, with the step-down of `rank`
+    over all pairs of the column. That covers whichever model turns out to lead, so the chance that any model
     which is truly best goes unmarked is at most 1 - level. A model without an estimate has no value.
     """
     among_best = pd.Series(None, index=table.index, dtype=object)
@@ -30,9 +31,10 @@ def marked(table: pd.DataFrame, board: Leaderboard, asked: dict[str, Any]) -> tu
         models = rows["model"].unique()
         if not 1 < len(models) <= MAX_MODELS:
             continue
-        pairs = all_pairs(outcomes[list(map(board.position, models))], partial(difference, **asked))
-        best_ranks, worst_ranks = rank_intervals(pairs, len(models), asked["confidence_level"])
-        unbeaten = worst_ranks == len(models) if board.lower_is_better else best_ranks == 1
+        compared = outcomes[list(map(board.position, models))]
+        pairs = all_pairs(compared, partial(difference, **asked))
+        family = PairFamily(compared, pairs, asked["target"], asked["average"])
+        unbeaten = family.rank_limits(asked["confidence_level"], board.units.sign)[0] == 1
         among_best[rows.index] = rows["model"].map(dict(zip(models, unbeaten.tolist(), strict=True)))
         if len(reasons := pairs.reason[np.isnan(pairs.p_value)]):
             untested.setdefault(reasons[0], []).append(f"{counted(len(reasons), 'pair')} in {name}")

@@ -31,7 +31,8 @@ from simkit.io.weights import read_weights
 from simkit.ranking import noise
 from simkit.ranking.bounds import flip_shift, rank_bounds
 from simkit.ranking.dependence import EXTENTS
-from simkit.ranking.pairs import all_pairs, rank_intervals
+from simkit.ranking.families import PairFamily
+from simkit.ranking.pairs import all_pairs
 from simkit.ranking.ranks import MEASURES, Spread, beats, ranks, spread
 from simkit.ranking.schemes import EMBEDDED, SCHEMES, Reweighting
 
@@ -329,8 +330,9 @@ def _models_table(
     `pairs` are the differences in the scores' own units, and `seconds` is the time for proving the limits.
     """
     board, average = ranked.board, ranked.average
-    outcomes, leads = board.outcomes, replace(pairs, estimate=board.units.sign * pairs.estimate)
-    low, high = rank_intervals(leads, len(board.models), question["confidence_level"])
+    outcomes = board.outcomes
+    family = PairFamily(outcomes, pairs, question["target"], average)
+    low, high = family.rank_limits(question["confidence_level"], board.units.sign)
     bounds = rank_bounds(mixes.means[0], mixes.shares[0], max_ratio, seconds, progress, ranked.scores)
     columns = {
         "model": board.models,

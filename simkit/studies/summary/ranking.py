@@ -25,6 +25,17 @@ class RankingPresentation(IntervalPresentation):
     glossary = (
         *IntervalPresentation.glossary,
         (
+            "adjustment",
+            "How the tests of all pairs are adjusted together. Unless it is stated, robust uses step_down. "
+            "Every other method uses holm.",
+        ),
+        (
+            "own interval",
+            "Limits for one model's rank, adjusted only for the pairs that it is in. Their coverage is the "
+            "share of models whose interval holds.",
+        ),
+        ("could be best", "The set of models whose simultaneous interval starts at rank 1."),
+        (
             "rank move",
             "The distance between a model's rank under a scheme and its observed rank, which comes from the "
             "benchmark's own scores: the mean or largest over models. Ties are broken at random.",
@@ -69,6 +80,11 @@ class RankingPresentation(IntervalPresentation):
             return _schemes(section)
         text = "Coverage is the share of replications in which every interval holds its model's true rank."
         return [Text(text), *super().findings(section)]
+
+    def further_findings(self, section: Section) -> list[Block]:
+        shown = section.measures_named("own_coverage", "own_width", "best_set_coverage", "best_set_size")
+        text = "Each model's own interval, and the set of models that could be best:"
+        return [Text(text), means(section, "method", shown)] if shown else []
 
 
 def _schemes(section: Section) -> list[Block]:

@@ -12,6 +12,7 @@ from simkit.core.interval import Interval
 from simkit.core.outcomes import Outcomes
 from simkit.core.settings import setting
 from simkit.core.targets import Alternative
+from simkit.estimators.anytime import AnytimeDifference
 from simkit.estimators.base import ZERO_WIDTH
 from simkit.estimators.bayes.paired_probit import PRIORS, paired_interval
 from simkit.estimators.classical import clustered, regression, two_way
@@ -198,5 +199,6 @@ DIFFERENCES: dict[str, type[Difference]] = {
         *(Unpaired, PairedClt, McNemar, BayesPaired),
         *(PairedPpi, PairedTwoWay),
         *(PairedCr0, PairedCr1, PairedCr2, PairedWildBootstrap, PairedGee, PairedMixedLm, RobustDifference),
+        AnytimeDifference,
     )
 }

@@ -15,6 +15,7 @@ from simkit.core.outcomes import Outcomes
 from simkit.core.settings import build
 from simkit.core.targets import Alternative, Average, Target, check_alternative, check_question
 from simkit.core.user_functions import name_of
+from simkit.estimators.anytime import Anytime
 from simkit.estimators.base import BuiltIn, Estimator, Method, capabilities, takes_alternative
 from simkit.estimators.bayes.beta import BetaBinomial, BetaPooled
 from simkit.estimators.bayes.embedded import BhmEsc
@@ -38,7 +39,7 @@ METHODS: dict[str, type[Estimator | BhmEsc]] = {
         *(Clt, Wilson, ClopperPearson),
         *(Cr0, Cr1, Cr2, ClusterBootstrap, WildBootstrap, KornGraubard, Gee, MixedLm),
         *(TwoWay, Ppi),
-        *(BetaPooled, BetaBinomial, Hierarchical, Robust, RobustWide, BhmEsc),
+        *(BetaPooled, BetaBinomial, Hierarchical, Robust, RobustWide, Anytime, BhmEsc),
     )
 }
 

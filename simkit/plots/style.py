@@ -44,6 +44,7 @@ _LOOKS = {
     ("hierarchical",): ("#CC79A7", "X"),
     ("robust", "round_robin"): ("#000000", "D"),
     ("robust_wide",): ("#666666", "H"),
+    ("anytime",): ("#EE3377", "o"),
     ("bhm_esc",): ("#332288", "*"),
 }
 _METHOD_LOOKS = {method: look for methods, look in _LOOKS.items() for method in methods}

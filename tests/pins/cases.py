@@ -94,6 +94,7 @@ OTHER_SETTINGS = {
     "beta_pooled": [{"prior": (0.5, 2)}],
     "beta_binomial": [{"prior": (0.5, 2)}, {"prior": "learned"}],
     "hierarchical": [{"icc_prior": (2, 5)}, {"mean_prior": (1, 1), "concentration_prior": (1, 1)}],
+    "anytime": [{"largest_cluster": 400}],
     "bhm_esc": [{"preset": "paper"}, {"linkage": "ward", "count_prior": "inverse", "prompt_icc": 0.2}],
 }
 FOR_OTHER_SETTINGS = ["unequal clusters", "unequal generations", "all 1"]

@@ -29,8 +29,11 @@ from simkit.estimators.usable import NEEDS_BOUNDS
 from simkit.planning.suite_pilot import FEWEST_PILOT_LABELS
 
 _MAX_PROMPTS = 1_000_000  # for one model; a judgement, since an audit's time grows with the prompts
-# The others take a millisecond or more for each simulated benchmark, so they are audited only when named.
-_USUAL_METHODS = [name for name, kind in METHODS.items() if not kind.slow and name != "wild_bootstrap"]
+# The others are audited only when named. They take a millisecond or more for each simulated benchmark, but
+# for anytime, which is built for repeated looks.
+_USUAL_METHODS = [
+    name for name, kind in METHODS.items() if not kind.slow and name not in ("wild_bootstrap", "anytime")
+]
 _ONLY_WITH = {"two_way": "crossed", "ppi": "gold"}  # the feature without which a method is not a usual one
 
 

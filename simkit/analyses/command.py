@@ -4,12 +4,15 @@ Each analysis has its record in its folder's command.py. `simkit --help` imports
 numpy, pandas or its own analysis at the top.
 """
 
+import json
 from argparse import ArgumentTypeError, Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from simkit.core.errors import InputError, check_choice
 from simkit.core.targets import Average, Target
 
 
@@ -101,13 +104,53 @@ EMBEDDINGS = Flag(
 )
 
 
+def _key_and_value(text: str) -> tuple[str, Any]:
+    """Parse KEY=VALUE. The value is a number or a list, as in [0.5,0.5], or else a word."""
+    key, _, value = (part.strip() for part in text.partition("="))
+    if not (key and value):
+        raise ArgumentTypeError(f"{text!r} is not KEY=VALUE, such as largest_cluster=500")
+    with suppress(ValueError):
+        return key, json.loads(value)
+    return key, value
+
+
+METHOD_SETTING = Flag(
+    "--setting KEY=VALUE",
+    "of --method, such as largest_cluster=500 for anytime; repeatable",
+    type=_key_and_value,
+    action="append",
+)
+
+
+def _with_settings(names: Sequence[str], known: Mapping[str, type[Any]], args: Namespace) -> dict[str, Any]:
+    """Build the named methods, and give each --setting to those that have it. Refuse one that none has."""
+    settings = dict(vars(args).get("setting") or ())
+    kinds = {name: known[check_choice("method", name, list(known))] for name in names}
+    keys = {name: [field.name for field in fields(kind)] for name, kind in kinds.items()}
+    for key in settings:
+        if not any(key in own for own in keys.values()):
+            raise InputError(
+                f"--setting {key} is no setting of {' or '.join(names) or 'the default method'}: name its "
+                "method with --method; `simkit list methods` shows each one's keys"
+            )
+    return {name: kinds[name](**{k: v for k, v in settings.items() if k in keys[name]}) for name in names}
+
+
 def build_methods(args: Namespace) -> None:
     """Replace the names in a repeatable --method by estimators, so that a wrong name fails before reading."""
-    from simkit.engine.methods import labelled_methods
+    from simkit.estimators.registry import METHODS
 
+    names = [name.strip() for given in args.method or () for name in given.split(",") if name.strip()]
+    built = _with_settings(names, METHODS, args)
     if args.method:
-        names = [name.strip() for given in args.method for name in given.split(",") if name.strip()]
-        args.method = labelled_methods(names)
+        args.method = built
+
+
+def build_difference(args: Namespace) -> None:
+    """Replace the name in --method by that method for a difference, with its settings."""
+    from simkit.estimators.differences import DIFFERENCES
+
+    args.method = _with_settings([args.method], DIFFERENCES, args)[args.method]
 
 
 def reading_keywords(args: Namespace) -> dict[str, Any]:

@@ -17,8 +17,8 @@ from simkit.estimators.betting import Bets
 from simkit.estimators.paired_tests import Difference, PairedRequest
 
 ASSUMES_LARGEST = (
-    "the clusters differ in size, so its guarantee needs a bound on their size, and it took the largest seen: "
-    "state the bound with the setting largest_cluster, or use the macro average"
+    "its guarantee assumes that no cluster still to come is larger than the largest so far: state a bound "
+    "with the setting largest_cluster, or use the macro average"
 )
 _TOO_LARGE = "a cluster has more prompts than largest_cluster={:,} allows: raise that bound"
 _UNPAIRED = (

@@ -19,10 +19,10 @@ import numpy as np
 
 from simkit.core.arrays import Array, Floats, dot, ratio
 
-# For n units with an SD of σ, the best offset is about σ·√(n/10) - m. The first of these stakes nearly
-# everything, which suits few units, and the last suits 400,000 passes and failures. Each gets half the wealth
-# of the one before. Of seven such grids, this was the narrowest at 20 to 200 units, and within 2% of the
-# narrowest at 1,000, on 0/1, Beta and normal populations.
+# For n units the best offset is about SD·√(n/10) - m. The first of these stakes nearly everything, which
+# suits few units, and the last suits 400,000 passes and failures. Each gets half the wealth of the one
+# before. Of seven grids tried on 0/1, Beta and normal populations, this was the narrowest at 20 to 100 units,
+# and within 2% of the narrowest at 200 and 1,000. Any other choice would change the width, not the guarantee.
 OFFSETS = np.array([0.01, 0.3, 1, 3, 10, 30, 100])
 SHARES = 0.5 ** np.arange(len(OFFSETS)) / (2 - 0.5 ** (len(OFFSETS) - 1))
 

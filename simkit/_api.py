@@ -59,7 +59,7 @@ def study(
 
     Parameters
     ----------
-    name : {"coverage", "comparison", "ranking", "clustering", "allocation"}
+    name : {"coverage", "comparison", "ranking", "clustering", "allocation", "looks", "paired_looks"}
         What to measure.
     simulator : str, function or a list of them, optional
         What draws the benchmarks; by default the study's own. A list is swept.

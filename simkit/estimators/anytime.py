@@ -110,7 +110,7 @@ def _bets_on_prompts(weighted: Weighted, values: Floats) -> Bets:
     summary = weighted.summary
     stakes = np.ones(summary.layout.count) if weighted.average == "micro" else _as_stakes(weighted.weights)
     counts = [summary.layout.total((values == each) & summary.present) for each in _LOW_MIDDLE_HIGH]
-    if (sum(counts) == summary.sizes).all():
+    if (np.sum(counts, axis=0) == summary.sizes).all():
         levels = np.repeat(_LOW_MIDDLE_HIGH, summary.layout.count)
         return Bets(levels, np.tile(stakes, 3), np.concatenate(counts, axis=-1))
     return Bets(values, summary.layout.spread(stakes), summary.present)

@@ -47,7 +47,9 @@ def count_units(data: Outcomes, target: Target) -> Floats:
     """Count the clusters, prompts or generations that each replication has, as the target says."""
     if target == "these_prompts":
         return np.asarray(data.trials.sum(axis=-1), dtype=float)
-    return np.asarray(data.summary.clusters if target == "new_clusters" else data.summary.prompts, dtype=float)
+    return np.asarray(
+        data.summary.clusters if target == "new_clusters" else data.summary.prompts, dtype=float
+    )
 
 
 def _looks_before_clusters(layout: Layout, present: Array, looks: int, rng: np.random.Generator) -> Array:
@@ -62,7 +64,7 @@ def _looks_before_prompts(layout: Layout, present: Array, looks: int) -> Array:
     sizes = layout.total(present).astype(int)
     if (sizes % looks).any():
         raise InputError(
-            f"for new_prompts every cluster gains the same share of its prompts at each of the {looks} looks: "
+            f"for new_prompts every cluster gains the same share of its prompts at each of {looks} looks: "
             "make each cluster's size a multiple of study.looks"
         )
     places = Layout(np.where(present, layout.codes, layout.count), layout.count + 1).occurrences().codes
@@ -72,7 +74,9 @@ def _looks_before_prompts(layout: Layout, present: Array, looks: int) -> Array:
 def _passes_by_look(data: Outcomes, looks: int, rng: np.random.Generator) -> Array:
     """Deal each prompt's generations evenly among the looks, and count its passes up to each."""
     if data.bounds != UNIT_BOUNDS or (data.successes % 1).any():
-        raise InputError("looks at these_prompts deal out passes and failures: give other scores another target")
+        raise InputError(
+            "looks at these_prompts deal out passes and failures: give other scores another target"
+        )
     if (data.trials % looks).any():
         raise InputError(
             f"for these_prompts every prompt gains as many generations at each of the {looks} looks: make "

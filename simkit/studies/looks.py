@@ -31,12 +31,13 @@ if TYPE_CHECKING:
 _MOST_LOOKS = 100  # a judgement: each is a task, with its rows of results
 _USUAL_CLUSTERS = 200  # so that the usual 20 looks come every 10 clusters
 
-EVER_MISSED = Measure("ever_missed", "missed at some look so far", "proportion", nominal="alpha")
+EVER_MISSED = Measure("ever_missed", "ever missed so far", "proportion", nominal="alpha")
+DECISION_RATE = Measure("decision_rate", "decided so far", "proportion", lambda decision: decision != 0)
 FALSE_POSITIVE_RATE = Measure(
     "false_positive_rate", "false positives so far", "proportion", nominal="alpha", only_where_defined=True
 )
 POWER = Measure("power", "decided rightly so far", "proportion", only_where_defined=True)
-UNITS_USED = Measure("units_used", "mean units used before stopping", decimals=1)
+UNITS_USED = Measure("units_used", "mean units used", decimals=1)
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class LooksStudy(ReportedStudy):
     methods: ClassVar[tuple[str, ...]] = ("cr2", "robust", "anytime")
     known: ClassVar[Mapping[str, type[Any]]] = METHODS
     usual: ClassVar[dict[str, Any]] = {**ReportedStudy.usual, "replications": 1000}
-    measures = (EVER_MISSED, FALSE_POSITIVE_RATE, POWER, UNITS_USED, COVERAGE, WIDTH)
+    measures = (EVER_MISSED, DECISION_RATE, FALSE_POSITIVE_RATE, POWER, UNITS_USED, COVERAGE, WIDTH)
 
     looks: int = setting(20, "evenly spaced looks, of which the last sees the whole benchmark")
     threshold: float = setting(0.5, "a method decides once its interval leaves out this score")
@@ -65,7 +66,9 @@ class LooksStudy(ReportedStudy):
 
     def check_simulator(self, name: str, several_models: bool) -> None:
         if several_models and len(self.arguments) == 1 and name == "leaderboard":
-            raise InputError("leaderboard draws several models: for their difference, give study=paired_looks")
+            raise InputError(
+                "leaderboard draws several models: for their difference, give study=paired_looks"
+            )
         super().check_simulator(name, several_models)
 
     def check_design(self, features: Collection[str], bounds: Bounds, tasks: Sequence[Task]) -> None:
@@ -94,9 +97,10 @@ class LooksStudy(ReportedStudy):
     def replicate(self, block: Block, task: Task) -> Replications:
         key = "looks so far", task.method.label, task.target, task.average, task.level
         history: list[Replications] = block.shared(key, list)
-        while len(history) < task.keys["look"]:
+        look: int = task.keys["look"]
+        while len(history) < look:
             history.append(self._after_next_look(block, task, history))
-        return history[task.keys["look"] - 1]
+        return history[look - 1]
 
     def _models(self, block: Block) -> list[Outcomes]:
         """Return the outcomes that a method takes."""

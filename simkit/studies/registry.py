@@ -8,11 +8,15 @@ from simkit.studies.base import ReportedStudy
 from simkit.studies.clustering import ClusteringStudy
 from simkit.studies.comparison import ComparisonStudy
 from simkit.studies.coverage import CoverageStudy
+from simkit.studies.looks import LooksStudy, PairedLooksStudy
 from simkit.studies.ranking import RankingStudy
 
 STUDIES: dict[str, type[ReportedStudy]] = {
     kind.name: kind
-    for kind in (CoverageStudy, ComparisonStudy, RankingStudy, ClusteringStudy, AllocationStudy)
+    for kind in (
+        *(CoverageStudy, ComparisonStudy, RankingStudy, ClusteringStudy, AllocationStudy),
+        *(LooksStudy, PairedLooksStudy),
+    )
 }
 DESIGNS: dict[str, type[Design]] = {
     kind.name: kind for kind in (GridDesign, RowsDesign, SobolDesign, WorstDesign)

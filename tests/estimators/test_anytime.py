@@ -1,6 +1,7 @@
 """`anytime` against a brute-force version, and its guarantee by exact sums over every possible history."""
 
 import itertools
+import json
 import math
 
 import numpy as np
@@ -168,3 +169,17 @@ def test_equal_models_are_rarely_ever_told_apart():
     looks = (draw.outcomes.take(np.arange(seen)) for seen in range(3, 61, 3))
     p_values = [simkit.difference(each[:, 0], each[:, 1], "anytime").p_value for each in looks]
     assert 0 < np.mean(np.min(p_values, axis=0) <= 0.05) < 0.05 + allowance(0.05, 2000)
+
+
+def test_a_setting_reaches_estimate_and_compare_from_the_command_line(cli, tmp_path):
+    rows = [f"{model},{at},{LABELS[at]},{x}" for model in (0, 1) for at, x in enumerate(GRADED[model])]
+    (tmp_path / "r.csv").write_text("\n".join(["model,prompt_id,cluster,score", *rows]))
+    a, b = (simkit.Outcomes(each, clusters=LABELS) for each in GRADED)
+    words = ["r.csv", "--json", "--setting", "largest_cluster=9"]
+    scores = json.loads(cli("estimate", *words, "--method", "cr2,anytime").out)["scores"]
+    assert scores[1]["low"] == pytest.approx(simkit.interval(a, "anytime", largest_cluster=9).low)
+    (pair,) = json.loads(cli("compare", *words, "--method", "anytime").out)["differences"]
+    assert pair["low"] == pytest.approx(simkit.difference(a, b, "anytime", largest_cluster=9).low)
+    for command in ("estimate", "compare"):
+        assert "largest_cluster is no setting of" in cli(command, *words).err
+    assert "is not KEY=VALUE" in cli("estimate", "r.csv", "--setting", "9").err

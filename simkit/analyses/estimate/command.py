@@ -1,6 +1,14 @@
 """The command `simkit estimate`: its help, its own flags and what it runs."""
 
-from simkit.analyses.command import AnalysisCommand, Flag, FlagHeading, build_methods, list_of, proportion
+from simkit.analyses.command import (
+    METHOD_SETTING,
+    AnalysisCommand,
+    Flag,
+    FlagHeading,
+    build_methods,
+    list_of,
+    proportion,
+)
 
 COMMAND = AnalysisCommand(
     summary="an interval for each model's score that allows for clusters",
@@ -17,6 +25,7 @@ COMMAND = AnalysisCommand(
         Flag(
             "--alternative SIDE", "less for an upper limit alone, greater for a lower one (default two-sided)"
         ),
+        METHOD_SETTING,
         FlagHeading("repeated generations"),
         Flag("--threshold X", "how many prompts succeed more often than this, such as 0.95", type=proportion),
         Flag("--prior A,B|learned", "the Beta prior on each prompt's chance of success (default learned)"),

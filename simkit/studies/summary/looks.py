@@ -28,7 +28,7 @@ class LooksPresentation(Presentation):
     intervals = "intervals"
     settings = ("looks", "threshold", "look")
     x_axis = "look"
-    figures: ClassVar = {"errors": ("ever_missed", "width"), "decisions": ("power", "units_used")}
+    figures: ClassVar = {"errors": ("ever_missed", "width"), "decisions": ("decision_rate", "units_used")}
     glossary = (
         ("look", "One of the evenly spaced times at which every method sees all the results so far."),
         ("ever missed", "The share of replications in which some look's interval left out the truth."),
@@ -61,7 +61,7 @@ class LooksPresentation(Presentation):
             blocks += [Text("After the last look:"), _over_scenarios(last)]
         else:
             for name, own in last.rows.groupby("scenario", sort=False):
-                blocks.append(Text(f"After the last look{f', at {name}' if name else ''}:"))
+                blocks.append(Text(f"After the last look, at {name!s}:" if name else "After the last look:"))
                 blocks.append(_one_scenario(replace(last, rows=own)))
         text = (
             "A method decides, and stops, at the first look whose interval leaves out the threshold. Units "

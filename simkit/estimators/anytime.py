@@ -32,7 +32,6 @@ _LOW_MIDDLE_HIGH = (0.0, 0.5, 1.0)  # fail and pass; or for a difference, loss, 
 class ByBetting(BuiltIn):
     """What `anytime` does alike for a score and for a difference."""
 
-    name = "anytime"
     built_for: ClassVar[Target | None] = None
 
     largest_cluster: int | None = setting(
@@ -66,6 +65,8 @@ class ByBetting(BuiltIn):
 class Anytime(ByBetting, Estimator):
     """A confidence sequence by betting: it holds at every look, and is wider for that."""
 
+    name = "anytime"
+
     def compute(self, data: Outcomes, request: Request) -> Interval:
         weighted = data.weighted(request.average)
         if request.target == "new_clusters":
@@ -81,6 +82,8 @@ class Anytime(ByBetting, Estimator):
 
 class AnytimeDifference(ByBetting, Difference):
     """Paired, by betting: the interval and the p-value hold at every look, and are weaker for that."""
+
+    name = "anytime"
 
     def compute(self, request: PairedRequest) -> Interval:
         """Bet on (1 + difference)/2, which runs from 0 to 1."""

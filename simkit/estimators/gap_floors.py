@@ -1,46 +1,117 @@
-"""The least widths of the default interval for a difference, where the data show too little spread."""
+"""The tests that keep the default interval for a difference wide enough where the data show too little.
 
-from dataclasses import replace
+The default takes the outer limits of the test that the data suggest and of these. Each is a continuous
+function of the scores, so that one changed answer moves a limit but little.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from simkit.core.arrays import Array, Floats
-from simkit.core.summary import ClusterSummary
-from simkit.estimators import limits
+from simkit.core.arrays import Array, Floats, dot, ratio
+from simkit.core.summary import ClusterSummary, Weighted
+from simkit.estimators.components import BetweenClusters, overall_variance, prompt_variances
 from simkit.estimators.evidence import Evidence
-from simkit.estimators.limits import NO_SPREAD, REFERENCE_LEVEL
-from simkit.estimators.spread import SamplingSpread
+from simkit.estimators.limits import UNSEEN_OUTCOMES
+from simkit.estimators.paired_tests import NORMAL
+from simkit.estimators.skew import SkewedT
+
+# These were chosen on resamples of MMLU-Pro and LiveBench, and on simulations; see docs/methods.md.
+_UNSEEN_DESIGN_EFFECT = 2630.0  # the scale of what unsampled clusters add, in units of the variance within
+_HALF_SIZE = 10  # the cluster size at which that is about half of what it is for very large clusters
+_HALF_COUNT = 18  # the number of clusters at which it is half of what it is for very few
+_FITTED_SHARE = 1 / 3  # the share of the fitted variance between clusters that is added to it
+_UNSEEN_GAP = 0.07  # the least gap that an unsampled share of the clusters is taken to hold
+_WEIGHTING_ICC = 0.1  # the icc that is assumed to weight clusters by precision, as for one score
 
 
-def unseen_share_limit(level: float, units: Array) -> Floats:
-    """Return Clopper-Pearson's upper limit on the rate of something seen in none of `units` trials."""
-    return np.asarray(1 - ((1 - level) / 2) ** (1 / units))
+@dataclass(frozen=True)
+class GapFloors:
+    """What two models' scores from 0 to 1 say about gaps between them that the sample may have missed."""
+
+    evidence: Evidence
+    gaps: Weighted
+    """The differences between the two models' scores, or between their corrected scores."""
+
+    @cached_property
+    def _variance_of_scores(self) -> Floats:
+        """The sum of the two models' variances over prompts."""
+        a, b = (overall_variance(each.summary) for each in self.evidence.models)
+        return a + b
+
+    @cached_property
+    def _agreement(self) -> Floats:
+        """The share of `_variance_of_scores` that pairing removes. It is 1 for identical runs."""
+        return np.clip(1 - ratio(overall_variance(self.gaps.summary), self._variance_of_scores), 0, 1)
+
+    @cached_property
+    def _gap_size(self) -> Floats:
+        """The size of a gap that was missed: 1 for passes and failures, and less for grades that differ.
+
+        Grades that agree throughout say nothing about how far they are apart when they do not.
+        """
+        return np.maximum(self.evidence.dispersion, self._agreement)
+
+    @cached_property
+    def slope(self) -> Floats:
+        """The mean's third cumulant over its variance, if the prompts are independent.
+
+        Where all the disagreements go one way it is 1/n, as in Wilson's interval for a rare event.
+        """
+        summary = self.gaps.summary
+        values, count = summary.scores, summary.prompts
+        mean, square = (ratio(each.sum(axis=-1), count) for each in (summary.totals, summary.squares))
+        cube = ratio(np.einsum("...i,...i,...i->...", values, values, values), count)
+        skew = ratio(cube - 3 * mean * square + 2 * mean**3, square - mean**2 + 1e-12)
+        return ratio(skew, self.gaps.effective_prompts)
+
+    def with_rare_outcomes(self, variance: Floats, outcomes: Floats) -> Floats:
+        """Add to a variance what UNSEEN_OUTCOMES disagreements among so many `outcomes` would."""
+        return variance + UNSEEN_OUTCOMES * self.evidence.dispersion / outcomes**2
+
+    def unseen_share(self, outcomes: Floats, levels: Array | float = np.inf) -> SkewedT:
+        """Allow for a share z²/n of the n outcomes, and z²/G of a drawn factor's G levels, that was missed.
+
+        It is Wilson's interval at a count of 0, and all that is left if the models never disagree. Towards 0
+        the missed levels' gap grows by m², so that a few which are all won outright prove little.
+        """
+        mean, slope = self.gaps.mean, self._gap_size * (1 / outcomes + _UNSEEN_GAP / levels)
+        inward = mean**2 / np.minimum(levels, outcomes)
+        return SkewedT(mean, np.array(0.0), NORMAL, slope + inward * (mean > 0), slope + inward * (mean < 0))
+
+    def for_new_levels(self, groups: Weighted, levels: Array) -> list[SkewedT]:
+        """Return the floors for drawing a factor's `levels` again. `groups` has the gaps by that factor.
+
+        With V the variance within levels, τ² a random-effects estimate of that between them, and h their
+        shares of the weight, the first has the variance V + τ²·Σh² and Student's t. All levels inform τ², so
+        the small ones help to judge the large ones. The second assumes a least design effect, which is no
+        estimate, and so has the normal quantile.
+        """
+        outcomes, mean = self.evidence.observations, self.gaps.mean
+        within = dot(groups.shares * groups.weights, prompt_variances(groups.summary))
+        between = _between(groups.summary, within * groups.effective_prompts) * dot(
+            groups.shares, groups.shares
+        )
+        fitted = self.with_rare_outcomes(within + between, outcomes)
+        least = within * self._least_design_effect(ratio(outcomes, levels), levels) + _FITTED_SHARE * between
+        return [
+            SkewedT.with_slope(mean, fitted, levels - 1, self.slope),
+            SkewedT.with_slope(mean, self.with_rare_outcomes(least, outcomes), NORMAL, np.array(0.0)),
+            self.unseen_share(outcomes, levels),
+        ]
+
+    def _least_design_effect(self, size: Floats, levels: Array) -> Floats:
+        """Return the least factor by which clusters of this mean size are taken to raise the variance.
+
+        The form is empirical. On real leaderboards, the pairs whose gap sits in a cluster that a sample can
+        miss have middling scores that agree closely elsewhere, so the factor grows with both.
+        """
+        scale = _UNSEEN_DESIGN_EFFECT * self._agreement * self._variance_of_scores**2
+        return 1 + scale * ratio(np.maximum(size - 1, 0), (size + _HALF_SIZE) * (levels + _HALF_COUNT))
 
 
-def hidden_gap(gaps: ClusterSummary, corrected: bool = False) -> Floats:
-    """Return (1 - D/G)·(Σ|d_g| + 1)/(D + 1), for the D of G groups in which the models disagree.
-
-    d_g is a group's mean gap. The second factor is the mean size of the gaps seen, with one more gap of 1.
-    Single `corrected` values differ by rounding even where the models agree, so a group's total decides.
-    """
-    differing = np.count_nonzero(np.abs(gaps.totals) > NO_SPREAD if corrected else gaps.squares, axis=-1)
-    return np.asarray(
-        (1 - differing / gaps.clusters) * (np.abs(gaps.means).sum(axis=-1) + 1) / (differing + 1)
-    )
-
-
-def floored_spread(evidence: Evidence) -> SamplingSpread:
-    """Return the spread of a difference of scores from 0 to 1, allowing for disagreements that were missed.
-
-    It gains UNSEEN_OUTCOMES single ones. It is also at least the variance that gives the half-width
-    `hidden_gap`·`unseen_share_limit`, for each factor that is drawn.
-    """
-    spread, gaps, corrected = evidence.spread, evidence.values.summary, bool(evidence.corrections)
-    variance = spread.variance + limits.UNSEEN_OUTCOMES * evidence.dispersion / evidence.observations**2
-    units = np.where(evidence.draws_clusters, evidence.clusters, evidence.observations)
-    half = hidden_gap(gaps, corrected) * unseen_share_limit(REFERENCE_LEVEL, units)
-    if evidence.draws_crossed and (crossed := evidence.values.crossed_layout):
-        by_value = hidden_gap(gaps.regrouped(crossed), corrected)
-        half = np.maximum(half, by_value * unseen_share_limit(REFERENCE_LEVEL, evidence.crossed_values))
-    least = (half / limits.t_quantile(REFERENCE_LEVEL, spread.df)) ** 2
-    return replace(spread, variance=np.maximum(variance, least))
+def _between(summary: ClusterSummary, within: Floats) -> Floats:
+    """Estimate the variance of the true gap between clusters, keeping it at least 0."""
+    guess = _WEIGHTING_ICC * overall_variance(summary)
+    return np.maximum(BetweenClusters.of(summary, within, guess).variance, 0)

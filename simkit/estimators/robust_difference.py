@@ -1,41 +1,46 @@
 """The default interval and test for a difference."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from simkit.core.arrays import Array, Floats, dot, ratio
 from simkit.core.interval import Interval
-from simkit.estimators import limits
+from simkit.core.summary import Weighted
 from simkit.estimators.base import EVERY_DESIGN
 from simkit.estimators.classical import clustered
 from simkit.estimators.classical.independent import clt_variance
 from simkit.estimators.evidence import Evidence
 from simkit.estimators.few_levels import allowing_for_few_levels
-from simkit.estimators.gap_floors import floored_spread, hidden_gap, unseen_share_limit
-from simkit.estimators.limits import NO_SPREAD, REFERENCE_LEVEL
-from simkit.estimators.paired_tests import NORMAL, Difference, PairedRequest, mcnemar_test, t_test
+from simkit.estimators.gap_floors import GapFloors
+from simkit.estimators.limits import REFERENCE_LEVEL
+from simkit.estimators.paired_tests import NORMAL, Difference, PairedRequest, mcnemar_test
 from simkit.estimators.robust import generation_variance, within_bounds
-from simkit.estimators.skew import SkewedT
+from simkit.estimators.skew import SkewedT, outer_test
 from simkit.estimators.suites import Stratum, SuiteAverage
 
 
 class RobustDifference(Difference):
-    """The default: cr2 for new clusters, mcnemar for unclustered 0/1 data; it adapts to the target."""
+    """The default: adapts to the target and the design, and allows for gaps in clusters that were missed."""
 
     name = "robust"
     built_for = None
     uses = EVERY_DESIGN
-    version = 4
+    version = 5
+    tail_share = 1.0  # where the gap sits in a few clusters, nearly all of its misses fall on one side
 
     def compute(self, request: PairedRequest) -> Interval:
-        if not request.pair.features:
-            return self._for_clustered_scores(request)
         parts = request.pair.by_benchmark
         level = request.level if len(parts) == 1 else REFERENCE_LEVEL
-        requests = [replace(request, pair=part, level=level) for part in parts]
+        requests = (
+            [request]
+            if parts[0] is request.pair
+            else [replace(request, pair=part, level=level) for part in parts]
+        )
         evidence = Evidence.of_suite([part.models for part in parts], request.target, request.average)
-        strata = list(map(self._stratum, requests, evidence))
+        strata = list(map(_stratum, requests, evidence))
         result = strata[0].interval
         if len(strata) > 1:
             suite = SuiteAverage.of(request.pair.models[0], strata)
@@ -44,94 +49,89 @@ class RobustDifference(Difference):
             result = allowing_for_few_levels(result, strata[0].components, request.level)
         return within_bounds(result, request.pair.bounds)
 
-    def _stratum(self, request: PairedRequest, evidence: Evidence) -> Stratum:
-        """Compute the interval and the test on one benchmark, whatever its design."""
-        features, target = request.pair.features, request.target
-        if not features or (features == {"crossed"} and target == "these_prompts"):
-            result = self._for_clustered_scores(request)
-            se, df = np.nan_to_num(result.se), np.where(np.isnan(result.df), np.inf, result.df)
-            if (exact := np.isnan(result.se)).any():  # McNemar's test has no SE
-                se = np.where(exact, np.sqrt(clt_variance(request.gaps)), se)
-            return Stratum(result, se**2, df, evidence)
-        spread = evidence.spread
-        if "unbounded" in features:
-            test = SkewedT.for_unbounded(evidence)
-            if evidence.models[0].bounds[0] == 0:
-                test = test.allowing_for(
-                    *(SkewedT.for_unbounded(evidence.of_model(at), True) for at in (0, 1))
-                )
-        else:
-            test = SkewedT.of(evidence.mean, floored_spread(evidence))
-        ends = test.limits(request.level)
-        result = Interval(evidence.mean, *ends, np.sqrt(spread.variance), spread.df, p_value=test.p_value)
-        return Stratum(evidence.withheld_where_too_little(result), spread.variance, spread.df, evidence)
 
-    def _for_clustered_scores(self, request: PairedRequest) -> Interval:
-        """Test a difference of trusted scores from 0 to 1, where no crossed factor is drawn."""
-        pair, gaps = request.pair, request.gaps
-        variance, df = clustered.cr2_variance(gaps), clustered.cr2_df(gaps)
-        result = _t_test_or_exact_bound(request, variance, df, pair.summary.clusters)
-        result = _apply_agreement_floor(request, result)
-        unclustered = pair.summary.prompts == pair.summary.clusters
-        if np.any(unclustered):
-            result = _select(unclustered & pair.binary, mcnemar_test(request), result)
-        if request.target != "new_clusters":
-            result = _select(unclustered, result, _stratified_test(request))
-        if request.target == "these_prompts" and np.any(repeated := pair.repeated):
-            result = _select(repeated, _generations_test(request), result)
-        return result
+def _stratum(request: PairedRequest, evidence: Evidence) -> Stratum:
+    """Compute the interval and the test on one benchmark, whatever its design."""
+    features, target = request.pair.features, request.target
+    if not features or (features == {"crossed"} and target == "these_prompts"):
+        result = _for_clustered_scores(request, GapFloors(evidence, request.gaps))
+        se, df = np.nan_to_num(result.se), np.where(np.isnan(result.df), np.inf, result.df)
+        if (exact := np.isnan(result.se)).any():  # McNemar's test has no SE
+            se = np.where(exact, np.sqrt(clt_variance(request.gaps)), se)
+        return Stratum(result, se**2, df, evidence)
+    spread = evidence.spread
+    tests = [_for_unbounded(evidence)] if "unbounded" in features else _for_crossed_or_corrected(evidence)
+    result = outer_test(tests, request.level, np.sqrt(spread.variance), spread.df)
+    return Stratum(evidence.withheld_where_too_little(result), spread.variance, spread.df, evidence)
 
 
-def _select(condition: Array, first: Interval, second: Interval) -> Interval:
-    """Take each benchmark's whole result from `first` where the condition holds, and else from `second`."""
-    names = ("estimate", "low", "high", "se", "df", "p_value", "reason", "warning")
-    return replace(first, **{n: np.where(condition, getattr(first, n), getattr(second, n)) for n in names})
+def _for_unbounded(evidence: Evidence) -> SkewedT:
+    """Return the test for unbounded scores. If the range has one finite end, either may have a long tail."""
+    test = SkewedT.for_unbounded(evidence)
+    if evidence.models[0].bounds[0] != 0:
+        return test
+    return test.allowing_for(*(SkewedT.for_unbounded(evidence.of_model(at), True) for at in (0, 1)))
 
 
-def _t_test_or_exact_bound(request: PairedRequest, variance: Floats, df: Array, units: Array) -> Interval:
-    """Compute the t-test, but replace it with an exact bound where the SE is 0.
+def _for_crossed_or_corrected(evidence: Evidence) -> list[SkewedT]:
+    """Return the test that the design gives, and the floors for each factor that is drawn again."""
+    values, spread, outcomes = evidence.values, evidence.spread, evidence.observations
+    floors = GapFloors(evidence, values.weighted(evidence.average))
+    widened = replace(spread, variance=floors.with_rare_outcomes(spread.variance, outcomes))
+    tests = [SkewedT.of(evidence.mean, widened)]
+    if evidence.target != "new_clusters":
+        return [
+            *tests,
+            floors.unseen_share(outcomes, np.where(evidence.draws_clusters, evidence.clusters, np.inf)),
+        ]
+    tests += floors.for_new_levels(floors.gaps, evidence.clusters)
+    if crossed := values.crossed_layout:
+        by_value = Weighted(values.summary.regrouped(crossed), "micro")
+        tests += floors.for_new_levels(by_value, evidence.crossed_values)
+    return tests
 
-    All `units` then show the same gap d, so at most a share u = 1 - (α/2)^(1/units) of the population differs
-    from it. The limits put that share at a gap of -1 or of 1. If the models never disagree, the interval is
-    ±u and p = 1.
+
+def _for_clustered_scores(request: PairedRequest, floors: GapFloors) -> Interval:
+    """Test a difference of trusted scores from 0 to 1, where no crossed factor is drawn.
+
+    If every prompt is a cluster of its own, new prompts are new clusters.
     """
-    result = t_test(request, variance, df)
-    if not np.any(flat := result.se < NO_SPREAD):
+    pair = request.pair
+    unclustered = pair.summary.prompts == pair.summary.clusters
+    cases: list[tuple[Any, Callable[[], Interval]]] = [
+        (request.target == "these_prompts" and pair.repeated, lambda: _generations_test(request, floors)),
+        (unclustered.any() and unclustered & pair.binary, lambda: mcnemar_test(request)),
+        (request.target == "new_clusters" or unclustered, lambda: _clusters_test(request, floors)),
+    ]
+    return _first_that_applies(cases, lambda: _stratified_test(request, floors))
+
+
+def _first_that_applies(
+    cases: Sequence[tuple[Any, Callable[[], Interval]]], otherwise: Callable[[], Interval]
+) -> Interval:
+    """Take each benchmark's whole result from the first case whose condition holds for it."""
+    if not cases:
+        return otherwise()
+    (condition, test), *rest = cases
+    if np.all(condition):
+        return test()
+    result = _first_that_applies(rest, otherwise)
+    if not np.any(condition):
         return result
-    mean, unseen = result.estimate, unseen_share_limit(request.level, units)
-    return replace(
-        result,
-        low=np.where(flat, np.maximum(mean - unseen * (1 + mean), -1), result.low),
-        high=np.where(flat, np.minimum(mean + unseen * (1 - mean), 1), result.high),
-        p_value=np.where(flat, np.minimum(2 * (1 + np.abs(mean)) ** -units, 1), result.p_value),
-        warning="",
-    )
+    own, names = test(), ("estimate", "low", "high", "se", "df", "p_value")
+    return replace(result, **{n: np.where(condition, getattr(own, n), getattr(result, n)) for n in names})
 
 
-def _apply_agreement_floor(request: PairedRequest, result: Interval) -> Interval:
-    """Widen an interval to a minimum half-width if the models agree throughout some clusters.
-
-    Such clusters hide how large a gap can be, and cr2 is then too narrow. If D of the G clusters show a
-    disagreement, and d_g is a cluster's mean gap, the half-width is at least
-
-        (1 - D/G) · (Σ|d_g| + 1)/(D + 1) · (1 - (α/2)^(1/G)).
-
-    The last factor is the exact bound for models that never disagree. The middle one is the mean size of the
-    gaps seen, with one more gap of 1. The p-value is raised to agree with the interval.
-    """
-    summary, mean = request.pair.summary, request.gaps.mean
-    scale = hidden_gap(summary)
-    half = scale * unseen_share_limit(request.level, summary.clusters)
-    p = 2 * np.maximum(1 - ratio(np.abs(mean), scale, 1), 0) ** summary.clusters
-    return replace(
-        result,
-        low=np.clip(mean - half, -1, result.low),
-        high=np.clip(mean + half, result.high, 1),
-        p_value=np.clip(p, result.p_value, 1),
-    )
+def _clusters_test(request: PairedRequest, floors: GapFloors) -> Interval:
+    """Test the gap over new clusters: cr2's test, with the floors for what the clusters drawn may hide."""
+    gaps = request.gaps
+    variance, df = clustered.cr2_variance(gaps), clustered.cr2_df(gaps)
+    observed = SkewedT.with_slope(gaps.mean, variance, df, np.array(0.0))
+    tests = [observed, *floors.for_new_levels(gaps, gaps.summary.clusters)]
+    return outer_test(tests, request.level, np.sqrt(variance), df)
 
 
-def _stratified_test(request: PairedRequest) -> Interval:
+def _stratified_test(request: PairedRequest, floors: GapFloors) -> Interval:
     """Test the gap over fresh prompts from the same clusters, with the variance Σh_g²·s_g²/n_g.
 
     The degrees of freedom are Satterthwaite's for equal variances. Clusters of one prompt show no variance,
@@ -145,21 +145,26 @@ def _stratified_test(request: PairedRequest) -> Interval:
     parts = gaps.shares * gaps.weights
     free = np.where(alone, alone.sum(axis=-1, keepdims=True) + 1, summary.sizes - 1)
     df = parts.sum(axis=-1) ** 2 / ratio(parts**2, free).sum(axis=-1)
-    return _t_test_with_added_variance(request, dot(parts, variances), df, gaps.effective_prompts)
+    return _test_of_outcomes(
+        floors, dot(parts, variances), df, floors.slope, gaps.effective_prompts, request.level
+    )
 
 
-def _generations_test(request: PairedRequest) -> Interval:
-    """Test the gap over fresh generations on the same prompts, where the two models' variances add up."""
-    average = request.gaps.average
-    (a, n_a), (b, n_b) = (generation_variance(each, each.weighted(average)) for each in request.pair.models)
-    return _t_test_with_added_variance(request, a + b, NORMAL, np.minimum(n_a, n_b))
+def _generations_test(request: PairedRequest, floors: GapFloors) -> Interval:
+    """Test the gap over fresh generations on the same prompts, where the two models' variances add up.
 
-
-def _t_test_with_added_variance(request: PairedRequest, variance: Floats, df: Array, n: Floats) -> Interval:
-    """Compute the t-test with UNSEEN_OUTCOMES/n² added to the variance, for rare outcomes that were missed.
-
-    `n` is the effective sample size. The SE is reported without the addition, and at an SE of 0 the exact
-    bound applies.
+    So do their third cumulants, each of which is taken to be that of a binomial with the model's score.
     """
-    widened = np.where(variance > NO_SPREAD**2, variance + limits.UNSEEN_OUTCOMES / n**2, 0)
-    return replace(_t_test_or_exact_bound(request, widened, df, n), se=np.sqrt(variance))
+    scores = [each.weighted(request.gaps.average) for each in request.pair.models]
+    (a, n_a), (b, n_b) = map(generation_variance, request.pair.models, scores)
+    cumulant = a * (1 - 2 * scores[0].mean) / n_a - b * (1 - 2 * scores[1].mean) / n_b
+    slope = floors.evidence.dispersion * ratio(cumulant, a + b)
+    return _test_of_outcomes(floors, a + b, NORMAL, slope, np.minimum(n_a, n_b), request.level)
+
+
+def _test_of_outcomes(
+    floors: GapFloors, variance: Floats, df: Array, slope: Floats, outcomes: Floats, level: float
+) -> Interval:
+    """Test a mean of independent outcomes, allowing for rare disagreements. The SE is given without that."""
+    observed = SkewedT.with_slope(floors.gaps.mean, floors.with_rare_outcomes(variance, outcomes), df, slope)
+    return outer_test([observed, floors.unseen_share(outcomes)], level, np.sqrt(variance), df)

@@ -1,11 +1,14 @@
 """Student's interval and test, stretched on the side that the data are skewed to."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 from scipy import special
 
-from simkit.core.arrays import Floats, dot, ratio
+from simkit.core.arrays import Array, Floats, dot, ratio
+from simkit.core.interval import Interval
 from simkit.estimators import limits
 from simkit.estimators.classical.independent import clt_variance
 from simkit.estimators.evidence import Evidence
@@ -37,8 +40,12 @@ class SkewedT:
     @classmethod
     def of(cls, mean: Floats, spread: SamplingSpread) -> "SkewedT":
         """Stretch the side of the observed skew."""
-        slope = _SKEW_FACTOR * spread.slope
-        return cls(mean, spread.variance, spread.df, np.maximum(-slope, 0), np.maximum(slope, 0))
+        return cls.with_slope(mean, spread.variance, spread.df, _SKEW_FACTOR * spread.slope)
+
+    @classmethod
+    def with_slope(cls, mean: Floats, variance: Floats, df: Array, slope: Floats) -> "SkewedT":
+        """Stretch the upper side if the slope is positive, and the lower side if it is negative."""
+        return cls(mean, variance, df, np.maximum(-slope, 0), np.maximum(slope, 0))
 
     @classmethod
     def for_unbounded(cls, evidence: Evidence, positive: bool = False) -> "SkewedT":
@@ -101,6 +108,13 @@ class SkewedT:
     def p_value(self) -> Floats:
         """The two-sided p-value against a true mean of 0."""
         distance, slope = np.abs(self.mean), np.where(self.mean > 0, self.slope_below, self.slope_above)
-        return np.asarray(
-            2 * special.stdtr(self.df, -ratio(distance, np.sqrt(self.variance + slope * distance)))
-        )
+        statistic = ratio(distance, np.sqrt(self.variance + slope * distance), np.inf)
+        return np.where(distance > 0, 2 * special.stdtr(self.df, -statistic), 1.0)
+
+
+def outer_test(tests: Sequence[SkewedT], level: float, se: Floats, df: Array) -> Interval:
+    """Return the outer limits of several tests of one mean, and their largest p-value, which agrees."""
+    lows, highs = zip(*(each.limits(level) for each in tests), strict=True)
+    p_value = reduce(np.maximum, (each.p_value for each in tests))
+    low, high = reduce(np.minimum, lows), reduce(np.maximum, highs)
+    return Interval(tests[0].mean, low, high, se, np.where(np.isinf(df), np.nan, df), p_value=p_value)

@@ -79,13 +79,11 @@ def test_the_naive_paired_test_fails_on_ten_prompts_as_the_textbooks_does():
     assert measure(study)["value"].item() == pytest.approx(0.735, abs=allowance(0.735, 20_000))
 
 
-def test_the_same_gap_in_every_cluster_is_not_certainty():
-    labels = [0, 0, 1, 1]
-    ci = simkit.difference(
-        simkit.Outcomes([1, 1, 1, 1], clusters=labels), simkit.Outcomes([0, 0, 0, 0], clusters=labels)
-    )
-    assert ci.p_value == pytest.approx(stats.binomtest(2, 2).pvalue)
-    assert ci.low < 0
+@pytest.mark.parametrize("clusters, prompts", [(2, 2), (2, 200), (3, 200)])
+def test_a_few_clusters_that_are_won_outright_are_not_certainty(clusters, prompts):
+    labels = np.repeat(np.arange(clusters), prompts)
+    ci = simkit.difference(*(simkit.Outcomes(np.full(len(labels), score), 1, labels) for score in (1, 0)))
+    assert ci.p_value > 0.05 and ci.low < 0
 
 
 @pytest.mark.parametrize("average", AVERAGES)
@@ -128,7 +126,9 @@ def test_the_default_covers_each_target(target, generations):
         ci = simkit.difference(a, b, target=target, average=average)
         gap = -np.diff(truth.value(target, average))[..., 0]
         assert covered(ci, gap) > 0.95 - allowance(0.95, 2000)
-        assert ci.width.mean() < 1.25 * 2 * 1.96 * np.std(ci.estimate - gap)
+        assert ci.width.mean() < (1.7 if target == "new_clusters" else 1.25) * 2 * 1.96 * np.std(
+            ci.estimate - gap
+        )
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -154,10 +154,45 @@ def test_where_there_is_no_test():
         simkit.difference(one, simkit.Outcomes([1, 0]))
 
 
-def test_no_disagreement_in_few_clusters_says_little_of_new_clusters():
+def test_no_disagreement_says_less_of_new_clusters_than_of_new_prompts():
     same = simkit.Outcomes(np.ones(1000), 1, np.arange(1000) // 200)
-    assert simkit.difference(same, same).high == pytest.approx(stats.binomtest(0, 5).proportion_ci().high)
-    assert simkit.difference(same, same, target="new_prompts").high < 0.004
+    within = simkit.difference(same, same, target="new_prompts")
+    assert within.high == pytest.approx(
+        stats.binomtest(0, 1000).proportion_ci(method="wilson").high, rel=0.01
+    )
+    assert simkit.difference(same, same).high > 10 * within.high
+    assert within.p_value == simkit.difference(same, same).p_value == 1
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("design", ["clusters", "crossed", "benchmarks", "gold", "grades"])
+@pytest.mark.parametrize("score", [0.5, 1.0])
+def test_changing_answers_one_by_one_never_makes_the_limits_jump(target, design, score):
+    """The second run starts as a copy of the first, and each step changes one more of 2,800 answers."""
+    rng, place = np.random.default_rng(0), np.arange(2800)
+    first = rng.random(2800) * score if design == "grades" else (rng.random(2800) < score) * 1.0
+    changed = rng.permutation(2800) < np.arange(40)[:, None]
+    labels = {"crossed": {"crossed": place % 10}, "benchmarks": {"benchmarks": place // 1400}}.get(design, {})
+
+    def outcomes(scores):
+        gold = {"gold": np.where(place % 2, scores, np.nan)} if design == "gold" else {}
+        return simkit.Outcomes(scores, 1, place // 200, **labels, **gold)
+
+    ci = simkit.difference(outcomes(first), outcomes(np.where(changed, 1 - first, first)), target=target)
+    assert 0 < ci.high[0] < 0.03
+    assert np.abs(np.diff([ci.low, ci.high])).max() < 8 / 2800
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_the_default_allows_for_the_skew_of_rare_losses(target):
+    """Every disagreement is a loss, so their count is binomial and the upper limit's coverage is a sum."""
+    generations = 2 if target == "these_prompts" else 1
+    count, labels, outcomes = np.arange(60), np.arange(1000) % 500, 1000 * generations
+    right = simkit.Outcomes(np.full(1000, generations), generations, labels)
+    lossy = simkit.Outcomes(generations - (np.arange(1000) < count[:, None]), generations, labels)
+    high = simkit.difference(right, lossy, target=target).high
+    for rate in np.linspace(1, 35, 100) / outcomes:
+        assert stats.binom.pmf(count, outcomes, rate)[high < rate].sum() <= 0.03
 
 
 def test_rare_disagreements_keep_the_default_covering():
@@ -169,9 +204,21 @@ def test_rare_disagreements_keep_the_default_covering():
     np.testing.assert_array_equal(ci.p_value <= 0.05, (ci.low > 0) | (ci.high < 0))
 
 
-def test_the_default_is_cr2_where_every_cluster_has_disagreements():
-    a, b, _ = two_models(20, clusters=10, prompts=60)
-    np.testing.assert_array_equal(limits(simkit.difference(a, b)), limits(simkit.difference(a, b, "cr2")))
+def test_the_default_holds_cr2s_interval_and_tends_to_it_with_many_clusters():
+    for clusters, most in (10, 2), (1000, 1.03):
+        a, b, _ = two_models(20, clusters=clusters, prompts=20, interaction_sd=0.5)
+        default, cr2 = simkit.difference(a, b), simkit.difference(a, b, "cr2")
+        assert (default.low <= cr2.low + 1e-12).all() and (default.high >= cr2.high - 1e-12).all()
+        assert default.width.mean() < most * cr2.width.mean()
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("level", [0.8, 0.99])
+def test_the_defaults_p_value_agrees_with_its_limits_and_swapping_the_models_mirrors_them(target, level):
+    a, b, _ = two_models(300, clusters=8, prompts=10, generations=2, size_spread=1, mean=0.85, gap=0.1)
+    ci, swapped = (simkit.difference(*two, target=target, confidence_level=level) for two in ((a, b), (b, a)))
+    np.testing.assert_array_equal(ci.p_value <= 1 - level, (ci.low > 0) | (ci.high < 0))
+    np.testing.assert_allclose([ci.low, ci.p_value], [-swapped.high, swapped.p_value], atol=1e-12)
 
 
 def test_a_method_object_stands_for_its_name_and_settings():

@@ -56,6 +56,8 @@ class AnalysisCommand(NamedTuple):
     """A pattern that the stems of all its figures match."""
     target: Target = "new_clusters"
     """The default of --target."""
+    other_target: str = ""
+    """Follows that default in the help, if some flag changes it."""
     average: Average = "micro"
     """The default of --average."""
     fixed_question: bool = False
@@ -76,6 +78,8 @@ class AnalysisCommand(NamedTuple):
     """A last line, for a run with neither --out nor --json."""
     hint_after_out: Callable[[Path], str] | None = None
     """Gives a last line for a run with --out, from that folder."""
+    exit_status: Callable[[Any], int] = lambda result: 0
+    """Gives the exit status from the result, once all is written and printed."""
 
 
 def proportion(text: str) -> float:
@@ -101,6 +105,9 @@ EMBEDDERS = "tfidf (default); or, with the embed extra, minilm or an ONNX model'
 EMBEDDINGS = Flag(
     "--embeddings FILE",
     "your own: a .npy in the order of --prompts or else of the results, or a .npz with prompt_id",
+)
+PASS_K = Flag(
+    "--pass-k K,...", "pass@k and pass^k for these k", type=list_of(int, "whole numbers, such as 1,5")
 )
 
 

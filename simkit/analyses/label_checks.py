@@ -198,15 +198,20 @@ def _rank_sum_p_value(strata: list[tuple[Array, Array]]) -> float:
     return float(min(2 * tail, 1))
 
 
+def suspect_labels(board: Leaderboard) -> pd.DataFrame:
+    """Tabulate the `model` and `warning` of any whose gold labels do not look random, the worst first."""
+    if "gold" not in board.outcomes.features:
+        return pd.DataFrame(columns=["model", "warning"])
+    checks = check_labels([board.outcomes[row] for row in range(len(board.models))], board.units.digits)
+    return checks.assign(model=board.models).dropna(subset="warning").sort_values("sample_p_value")
+
+
 def label_warning(board: Leaderboard, result: str) -> Iterator[str]:
     """Warn if some models' gold labels do not look like a random sample of prompts in the file's order.
 
     `result` names what may then be biased, such as "ranking".
     """
-    if "gold" not in board.outcomes.features:
-        return
-    checks = check_labels([board.outcomes[row] for row in range(len(board.models))], board.units.digits)
-    suspect = checks.assign(model=board.models).dropna(subset="warning").sort_values("sample_p_value")
+    suspect = suspect_labels(board)
     if len(suspect):
         yield (
             f"The gold labels of {listed(suspect['model'], 3)} do not look like a random sample, so the "

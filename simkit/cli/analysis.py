@@ -24,7 +24,7 @@ from simkit.report.blocks import Code, Heading
 def run_analysis(
     command: AnalysisCommand, analyse: Callable[..., Result], words: ModuleType, args: Namespace
 ) -> int:
-    """Carry out a command, given its analysis and its module of words.
+    """Carry out a command, given its analysis and its module of words, and return the exit status.
 
     --out and the shared flags are checked first, so that a mistake does not wait for a large file.
     """
@@ -45,7 +45,7 @@ def run_analysis(
             keywords["progress"] = stack.enter_context(terminal.progress(command.progress_label, 1))
         result = analyse(board, **keywords)
     _write_and_print(command, words, result, args)
-    return 0
+    return command.exit_status(result)
 
 
 def _analysis_keywords(analyse: Callable[..., Result], args: Namespace) -> dict[str, Any]:
@@ -54,7 +54,8 @@ def _analysis_keywords(analyse: Callable[..., Result], args: Namespace) -> dict[
         raise InputError(
             f"--confidence-level is {args.confidence_level:g}: for a test at the 5% level, give 0.95"
         )
-    given = vars(args) | check_question(args.target, args.average, args.confidence_level) | {"rng": args.seed}
+    check_question(args.target, args.average, args.confidence_level)
+    given = vars(args) | {"rng": args.seed}
     return {key: given[key] for key in inspect.signature(analyse).parameters if given.get(key) is not None}
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from simkit.analyses.command import AnalysisCommand, Flag, FlagHeading, Flags, proportion
 from simkit.cli.head_start import start_workers
 from simkit.core.targets import AVERAGES, MEANINGS, TARGETS
+from simkit.core.unstated import unstated
 
 Runner = Callable[[Namespace], int]
 """Carries out a command, given its parsed flags, and returns the exit status."""
@@ -52,7 +53,9 @@ def _analysis_flags(command: AnalysisCommand) -> Flags:
     if command.fixed_question:
         target_help, average_help = f"only {target}: {MEANINGS[target]}", f"only {average}"
     else:
-        target_help = f"what the answer speaks for (default {target}). {_with_meanings(TARGETS)}"
+        target_help = (
+            f"what the answer speaks for (default {target}{command.other_target}). {_with_meanings(TARGETS)}"
+        )
         average_help = f"default {average}. {_with_meanings(AVERAGES)}"
     return [
         *command.flags,
@@ -68,7 +71,7 @@ def _analysis_flags(command: AnalysisCommand) -> Flags:
         Flag(
             "--missing",
             "rows with no score: drop them (default), or score them 0 or the worst of --range",
-            default="drop",
+            default=unstated("drop"),
             choices=["drop", "zero", "worst"],
         ),
         FlagHeading("the evaluation's design"),
@@ -95,7 +98,7 @@ def _analysis_flags(command: AnalysisCommand) -> Flags:
         Flag("--split NAME", "of HELM's (default test)"),
         Flag("--runs HOW", "separate, pool or latest, for runs that share a model and prompts"),
         FlagHeading("the question"),
-        Flag("--target", target_help, default=target),
+        Flag("--target", target_help, default=unstated(target)),
         Flag("--average", average_help, default=average),
         Flag("--confidence-level X", "default 0.95", type=proportion, default=0.95),
         Flag("--seed N", "for whatever is drawn at random (default 0)", type=int, default=0),

@@ -21,8 +21,8 @@ from simkit.core.memory import address_space_limit, is_out_of_memory, ran_out
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command that `argv` names, and return the exit status.
 
-    That is 0 when done, 1 if a job or a write failed, 2 for bad input or too little memory, 130 if
-    interrupted, and 141 if standard output was closed.
+    That is 0 when done, 1 if a job or a write failed, 2 for bad input or too little memory, 3 or 4 if
+    the gate of `compare` fails or is unclear, 130 if interrupted, and 141 if standard output was closed.
     """
     words = list(sys.argv[1:] if argv is None else argv)
     for stream in (sys.stdout, sys.stderr):

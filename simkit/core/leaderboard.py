@@ -1,7 +1,7 @@
 """Several models' results on one benchmark."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -62,6 +62,11 @@ class Leaderboard:
         `outcomes.prompts` indexes.
     lower_is_better : bool, default False
         Whether the best model is the one with the lowest score.
+    missing_as : {"drop", "zero", "worst"}, optional
+        How the user said to count missing rows. None if they did not say.
+    partly_scored : mapping, optional
+        The number of rows that were left out for want of a score, by model and prompt id, where that model
+        has other generations of the prompt.
 
     Examples
     --------
@@ -83,6 +88,8 @@ class Leaderboard:
     benchmarks: tuple[str, ...] | None = None
     crossed_prompts: tuple[str, ...] | None = None
     lower_is_better: bool = False
+    missing_as: str | None = None
+    partly_scored: Mapping[tuple[str, str], int] = field(default_factory=dict)
 
     @cached_property
     def units(self) -> Units:

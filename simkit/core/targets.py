@@ -12,6 +12,9 @@ TARGETS: tuple[Target, ...] = get_args(Target)
 AVERAGES: tuple[Average, ...] = get_args(Average)
 ALTERNATIVES: tuple[Alternative, ...] = get_args(Alternative)
 
+LIMIT_COLUMNS = {"two-sided": ("low", "high"), "less": ("high",), "greater": ("low",)}
+"""The ends of an interval that are confidence limits, under each alternative."""
+
 MEANINGS: dict[str, str] = {
     "new_clusters": "the whole population that the clusters were drawn from",
     "new_prompts": "fresh prompts from these same clusters",

@@ -10,10 +10,11 @@ from simkit.core.layout import Layout
 from simkit.core.leaderboard import Leaderboard, PromptList
 from simkit.core.units import Units
 from simkit.core.unscored import have_no_scores
+from simkit.core.unstated import is_stated
 from simkit.io.cells import sum_rows
 from simkit.io.column import Column
 from simkit.io.design import cell_ids
-from simkit.io.missing import fill_unscored
+from simkit.io.missing import fill_unscored, partly_scored
 from simkit.io.notes import notes_on_gold, notes_on_look_alikes, notes_on_shared_labels
 from simkit.io.options import Options
 from simkit.io.results import Results
@@ -73,6 +74,7 @@ def leaderboard(
     notes += [
         note for kind, each in named.items() if each for note in notes_on_look_alikes(kind, each.labels)
     ]
+    may_be_partly_scored = repeated and unscored.size and missing == "drop"
     return Leaderboard(
         outcomes,
         tuple(models.labels),
@@ -86,6 +88,8 @@ def leaderboard(
         benchmarks=_names(benchmarks),
         crossed_prompts=tuple(prompts.labels) if prompts else None,
         lower_is_better=units.lower_is_better,
+        missing_as=missing if is_stated(missing) else None,
+        partly_scored=partly_scored(models, results, unscored, columns) if may_be_partly_scored else {},
     )
 
 

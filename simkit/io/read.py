@@ -13,6 +13,7 @@ from simkit.core.leaderboard import Leaderboard, PromptList
 from simkit.core.sparse_outcomes import SHARE_IDS
 from simkit.core.units import Units, check_bounds
 from simkit.core.unscored import have_no_scores
+from simkit.core.unstated import unstated
 from simkit.io.board import leaderboard
 from simkit.io.clusters import find_clusters
 from simkit.io.column import cleaned
@@ -29,6 +30,8 @@ from simkit.io.runs import resolve_runs
 
 Input = str | os.PathLike[str] | pd.DataFrame
 
+_DROP_BY_DEFAULT: Literal["drop"] = unstated("drop")
+
 
 def read(
     files: Input | Sequence[Input],
@@ -36,7 +39,7 @@ def read(
     model: str | Sequence[str] | None = None,
     prompts: Input | None = None,
     cluster: str | None = None,
-    missing: Literal["drop", "zero", "worst"] = "drop",
+    missing: Literal["drop", "zero", "worst"] = _DROP_BY_DEFAULT,
     score: str | Sequence[str] | None = None,
     id_column: str | None = None,
     model_column: str | None = None,
@@ -73,7 +76,8 @@ def read(
         "a,b" makes a label of two columns.
     missing : {"drop", "zero", "worst"}
         Whether a row without a score is left out, scored 0, or given the worst score of the range. Such rows
-        are always counted. "zero" is refused where 0 is not the worst score.
+        are always counted. "zero" is refused where 0 is not the worst score. If you give this, `compare` also
+        applies it to the rows that a baseline has and a candidate lacks.
     score : str or sequence of str, optional
         The column, metric, filter or scorer. Of several, each file takes the first that it has.
     id_column, model_column, text_column : str, optional

@@ -9,31 +9,43 @@ from matplotlib.colors import ListedColormap, Normalize
 
 from simkit.core.formatting import percent
 from simkit.core.short_names import short_names
+from simkit.core.targets import LIMIT_COLUMNS
 from simkit.plots import style
 
 VERDICT_COLOURS = {"a better": "#0072B2", "unclear": "#DDDDDD", "b better": "#E69F00", "no test": "#555555"}
+_DECISION_COLOURS = {"pass": "#0072B2", "unclear": "white", "fail": "#D55E00"}
 
 
 def plot_differences(pairs: pd.DataFrame, *, lower_is_better: bool = False, ax: Axes | None = None) -> Axes:
     """Draw each pair's difference and interval. The point is filled if the verdict is that they differ.
 
     `pairs` has the columns a, b, difference, low, high, verdict and confidence_level, and may have
-    benchmark and judge_difference.
+    benchmark, judge_difference and alternative. If it has a gate's margin, decision and obstacle, the losses
+    beyond the margin are shaded, and the decision fills the point and follows the row's name.
     """
     ax = style.new_axes() if ax is None else ax
-    places, fill = np.arange(len(pairs)), np.where(pairs["verdict"].str.endswith("better"), "black", "white")
-    ax.hlines(places, pairs["low"], pairs["high"], color="black")
+    places, first, is_gate = np.arange(len(pairs)), pairs.iloc[0], "margin" in pairs
+    if is_gate:
+        fill = pairs["decision"].map(_DECISION_COLOURS).to_numpy()
+        marks = " (" + pairs["obstacle"].fillna(pairs["decision"]) + ")"
+    else:
+        fill = np.where(pairs["verdict"].str.endswith("better"), "black", "white")
+        marks = pairs["verdict"].map({"no test": " (no test)"}).fillna("")
     ax.scatter(pairs["difference"], places, 16, fill, edgecolors="black", zorder=3)
     ax.axvline(0, color="#555555", linestyle="--", linewidth=0.8)
+    _draw_limits_and_margin(ax, pairs, lower_is_better)
     names = pairs["a"] + " − " + pairs["b"]
     if "benchmark" in pairs:
         starts = np.flatnonzero(names != names.shift())
         for start in starts[1:]:
             ax.axhline(start - 0.5, color="#BBBBBB", linewidth=0.6)
         names = (names + ": ").where(np.isin(places, starts), "") + pairs["benchmark"]
-    style.name_rows(ax, list(names.mask(pairs["verdict"] == "no test", names + " (no test)")), size=7)
-    level = percent(pairs["confidence_level"].iloc[0])
-    lines = [f"difference, with its own {level} interval", "filled: differs after Holm's adjustment"]
+    style.name_rows(ax, list(names + marks), size=7)
+    limits = "interval" if first.get("alternative", "two-sided") == "two-sided" else "one-sided limit"
+    lines = [
+        f"difference, with its own {percent(first['confidence_level'])} {limits}",
+        f"shaded: worse by more than {first['margin']:g}" if is_gate else "filled: differs after adjustment",
+    ]
     if lower_is_better:
         lines.append("below 0 favours the first model")
     if "judge_difference" in pairs:
@@ -42,6 +54,24 @@ def plot_differences(pairs: pd.DataFrame, *, lower_is_better: bool = False, ax: 
     ax.set_xlabel("\n".join(lines))
     ax.grid(axis="x")
     return ax
+
+
+def _draw_limits_and_margin(ax: Axes, pairs: pd.DataFrame, lower_is_better: bool) -> None:
+    """Draw the intervals, and shade the losses beyond any margin. What has no end runs to the axes' edge."""
+    first, ends = pairs.iloc[0], pairs[["low", "high"]]
+    edge = first.get("margin", 0) * (1 if lower_is_better else -1)
+    limits = ends.filter(LIMIT_COLUMNS[first.get("alternative", "two-sided")])
+    shown = np.append(limits, [*pairs.get("judge_difference", []), 1.5 * edge])  # some shade always shows
+    ax.update_datalim([(value, 0) for value in shown[np.isfinite(shown)]])
+    ax.autoscale_view()
+    left, right = ax.get_xlim()
+    ends = ends.clip(left, right)
+    ax.hlines(np.arange(len(pairs)), ends["low"], ends["high"], color="black")
+    if "margin" in pairs:
+        colour = _DECISION_COLOURS["fail"]
+        ax.axvspan(edge, right if lower_is_better else left, color=colour, alpha=0.12, linewidth=0)
+        ax.axvline(edge, color=colour, linewidth=1)
+    ax.set_xlim(left, right)
 
 
 def plot_verdicts(pairs: pd.DataFrame, models: Sequence[str], *, ax: Axes | None = None) -> Axes:

@@ -24,6 +24,8 @@ class Text:
 
     text: str
     strong: bool = False
+    one_line: bool = False
+    """Whether the terminal puts no line break in it, so that a script can take it whole."""
 
 
 @dataclass(frozen=True)

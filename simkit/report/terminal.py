@@ -45,7 +45,8 @@ def show(blocks: Iterable[Block], *, wrap: bool = False) -> None:
         elif isinstance(block, Code):
             console.print(RichText(printable(block.text)), soft_wrap=True)
         elif isinstance(block, Text):
-            console.print(RichText(printable(block.text), "bold" if block.strong else ""))
+            text = RichText(printable(block.text), "bold" if block.strong else "")
+            console.print(text, soft_wrap=block.one_line)
 
 
 def _print_table(console: Console, block: Table) -> None:

@@ -1,29 +1,44 @@
 """Differences between the models of a leaderboard."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
-from simkit.analyses.compare.pair_tables import PairTests
-from simkit.analyses.designs import best_models_first, column_noun
+from simkit.analyses.compare.decision import with_decision
+from simkit.analyses.compare.gate import (
+    EXIT_STATUSES,
+    Tables,
+    check_margin,
+    passing_side,
+)
+from simkit.analyses.compare.lacking import LackingRows, with_shared_benchmarks
+from simkit.analyses.compare.pair_tables import PairTests, part_names
+from simkit.analyses.designs import best_models_first, check_passes_and_failures, column_noun
 from simkit.analyses.label_checks import label_warning
+from simkit.analyses.pass_k import check_ks
 from simkit.analyses.result import Result
 from simkit.core.arrays import Seed
 from simkit.core.errors import InputError, counted, listed
 from simkit.core.interval import Interval
 from simkit.core.leaderboard import Leaderboard, check_board
 from simkit.core.memory import check_memory
-from simkit.core.targets import Average, Target, check_question, significance
+from simkit.core.targets import Alternative, Average, Target, check_alternative, check_question, significance
 from simkit.core.units import Units
-from simkit.core.unscored import check_two_scored
+from simkit.core.unscored import check_scored, check_two_scored
+from simkit.core.unstated import is_stated, unstated
 from simkit.estimators.differences import PairedWildBootstrap
 from simkit.estimators.registry import by_name
+from simkit.io.column import cleaned
+from simkit.ranking.families import Adjustment, choose_adjustment
 
 # The two sizes are rough figures for the forecast of memory; how they were found is not recorded.
 _BYTES_FOR_A_PAIR = 320  # its row of the table, and the arrays that the row is made from
 _BYTES_FOR_A_CELL = 36  # of models × prompts, while the first model is set against all the others
+
+_DEFAULT_TARGET: Target = unstated("new_clusters")
+_LARGE_MARGIN = 0.2  # of a pass rate; a judgement of when percentage points may have been meant
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,9 +48,9 @@ class Comparison(Result):
     Attributes
     ----------
     differences : DataFrame
-        A row for each pair, in which `a` is the model with the better score on its own prompts. With
-        benchmarks the differences are of the suite's average, and with gold labels of the corrected score.
-        docs/compare.md describes the columns.
+        A row for each pair, in which `a` is the model with the better score on its own prompts; or with
+        `against`, a candidate, and `b` the baseline. With benchmarks the differences are of the suite's
+        average, and with gold labels of the corrected score. docs/compare.md describes the columns.
     notes : tuple of str
         What was assumed in reading, and which results not to trust.
     labelled : bool
@@ -44,8 +59,16 @@ class Comparison(Result):
         The models' names, best first.
     benchmarks : DataFrame or None
         For a suite, a row for each benchmark and pair.
-    features, units
-        What the report needs to know of the design and of the scores' range. For internal use.
+    passes : DataFrame or None
+        With `pass_k`, a row for each pair, k, and pass@k or pass^k.
+    gate : DataFrame or None
+        With a margin, one row: the decision, its exit status and reason, and what would settle it.
+    decision : {"pass", "fail", "unclear"} or None
+        The gate's. None without a margin.
+    exit_status : int
+        That of the command: 3 if the gate fails, 4 if it is unclear, and else 0.
+    features, units, has_baseline
+        What the report needs to know of the design, the scores' range and the pairs. For internal use.
 
     Examples
     --------
@@ -64,22 +87,40 @@ class Comparison(Result):
     benchmarks: pd.DataFrame | None = None
     features: frozenset[str] = frozenset()
     units: Units = field(default_factory=Units)
+    passes: pd.DataFrame | None = None
+    gate: pd.DataFrame | None = None
+    has_baseline: bool = False
+
+    @property
+    def decision(self) -> str | None:
+        """The gate's decision: "pass", "fail" or "unclear". It is None without a margin."""
+        return None if self.gate is None else str(self.gate["decision"].iloc[0])
+
+    @property
+    def exit_status(self) -> int:
+        """The command's exit status: 3 if the gate fails, 4 if it is unclear, and else 0."""
+        return 0 if self.decision is None else EXIT_STATUSES[self.decision]
 
 
 def compare(
     board: Leaderboard,
     method: str | Callable[..., Interval] = "robust",
     *,
-    target: Target = "new_clusters",
+    against: str | None = None,
+    margin: float | None = None,
+    target: Target = _DEFAULT_TARGET,
     average: Average = "micro",
     confidence_level: float = 0.95,
+    alternative: Alternative = "two-sided",
+    adjustment: Adjustment | None = None,
+    pass_k: int | Sequence[int] | None = None,
     rng: Seed = 0,
 ) -> Comparison:
-    """Test the difference between each pair of models, on the prompts that both have.
+    """Test the difference between each pair of models, or gate candidates against a baseline.
 
-    The verdicts follow the p-values after Holm's adjustment over all pairs. The intervals are each
-    pair's own, and are not simultaneous. A difference is always a's score less b's, so where lower is
-    better, the better model has a negative one.
+    A pair is compared on the prompts that both have. The verdicts follow the p-values after their adjustment
+    for all the pairs. The intervals are each pair's own, and are not simultaneous. A difference is always
+    a's score less b's, so where lower is better, the better model has a negative one.
 
     Parameters
     ----------
@@ -88,20 +129,35 @@ def compare(
         labels, range and direction are all used.
     method : str or callable, default "robust"
         The name of a method for differences, or your own function, as in `difference`.
+    against : str, optional
+        The baseline. Each other model is then `a` in one pair, and the baseline is `b`, whichever is better.
+    margin : float, optional
+        The largest loss against the baseline that you would accept, in the scores' units: 0.01 is one point
+        of a pass rate. The gate passes if every interval rules out a greater loss, and fails if one shows
+        it. Rows that the baseline has and a candidate lacks give no pass, unless `read` was given `missing`.
     target : {"new_clusters", "new_prompts", "these_prompts"}, default "new_clusters"
         What the tests speak for: the population that the clusters were drawn from, fresh prompts from
-        these clusters, or fresh generations on these prompts.
+        these clusters, or fresh generations on these prompts. With a margin the default is "new_prompts".
     average : {"micro", "macro"}, default "micro"
         Whether every prompt or every cluster counts the same.
     confidence_level : float, default 0.95
         The level of each interval. The tests are at one minus this.
+    alternative : {"two-sided", "less", "greater"}, default "two-sided"
+        With `against`, "greater" gives lower limits and tests whether a candidate's score is the higher,
+        and "less" does the opposite.
+    adjustment : {"step_down", "holm"}, optional
+        How the p-values of `differences` allow for one another. The default is "step_down" for the
+        two-sided tests of `robust`, and "holm" for any others.
+    pass_k : int or sequence of int, optional
+        Adds the differences in pass@k and pass^k for these k. A gate must pass those too.
     rng : int or numpy.random.Generator, default 0
         For methods that draw at random.
 
     Returns
     -------
     Comparison
-        The pairs are in its table `differences`, and for a suite also in `benchmarks`.
+        The pairs are in its table `differences`, and for a suite also in `benchmarks`. With a margin, it has
+        the `decision` and the `exit_status`.
 
     Examples
     --------
@@ -113,6 +169,13 @@ def compare(
          a    b  difference   verdict
     0  new  old         0.2  a better
 
+    As a gate, 20 points better is a pass, and 20 points worse a fail.
+
+    >>> simkit.compare(board, against="old", margin=0.01).decision
+    'pass'
+    >>> simkit.compare(board, against="new", margin=0.01).exit_status
+    3
+
     In a suite, the average can hide what the benchmarks show.
 
     >>> right = {("old", "code"): 40, ("new", "code"): 80, ("old", "law"): 90, ("new", "law"): 55}
@@ -123,53 +186,117 @@ def compare(
     (['unclear'], ['a better', 'b better'])
     """
     check_board(board)
+    baseline = None if against is None else board.models[board.position(cleaned(str(against)))]
+    is_target_stated, alternative = is_stated(target), check_alternative(alternative)
+    _check_direction(board.units, baseline, margin, alternative)
+    if margin is not None:
+        margin, target = check_margin(margin, board.units), target if is_target_stated else "new_prompts"
+    asked = check_question(target, average, confidence_level) | {"alternative": alternative}
+    method, settings = by_name(method, {})
+    adjustment = _choose_adjustment(adjustment, method == "robust", alternative)
+    ks = [] if pass_k is None else check_ks(pass_k)
+    _check_models(board, baseline, len(ks))
+    lacking = None
+    if baseline is not None:
+        board = with_shared_benchmarks(board, baseline) if board.missing_as == "drop" else board
+        lacking = LackingRows(board, baseline)
+        board = lacking.as_asked()
+    order = best_models_first(board, average)
+    outcomes, models = board.outcomes[order], np.array(board.models, dtype=object)[order]
+    place = None if baseline is None else models.tolist().index(baseline)
+    tests = PairTests(
+        models, board.units.sign, method, settings, asked, rng, adjustment, place, board.benchmarks, ks
+    )
+    tables = tests.tables(outcomes)
+    notes = [*board.notes, *label_warning(board, "differences"), *_notes(tables, board)]
+    if method == PairedWildBootstrap.name:
+        clusters = max(int(part.summary.clusters.max()) for part in outcomes.by_benchmark)
+        tested = int(tables.get("benchmarks", tables["differences"])["p_value"].count())
+        least_p = PairedWildBootstrap(**settings).least_p_value(clusters)
+        notes += _resolution_note(least_p, tested, confidence_level)
+    if lacking is not None:
+        tables = {name: table.assign(lacking=lacking.in_rows_of(table)) for name, table in tables.items()}
+        if margin is not None:
+            tables = with_decision(tables, margin, tests, board, order, lacking)
+            tables["gate"]["target_is_default"] = not is_target_stated
+            notes += _large_margin_note(margin, board.units)
+    shown = {name: table.drop(columns="warning", errors="ignore") for name, table in tables.items()}
+    return Comparison(
+        notes=tuple(notes),
+        labelled=board.clusters is not None,
+        models=tuple(models),
+        features=outcomes.features,
+        units=board.units,
+        has_baseline=baseline is not None,
+        **shown,
+    )
+
+
+def _check_direction(units: Units, baseline: str | None, margin: object, alternative: Alternative) -> None:
+    """Refuse a margin or a one-sided test that has no baseline, and a gate that could never pass."""
+    if baseline is None and margin is not None:
+        raise InputError("a margin is a loss against a baseline: name that model with --against")
+    if baseline is None and alternative != "two-sided":
+        raise InputError(
+            "a one-sided test needs its direction chosen before the scores are seen, and here a would be "
+            "whichever model scored better: name b with --against"
+        )
+    if margin is not None and alternative not in ("two-sided", passing_side(units)):
+        raise InputError(
+            f"the alternative {alternative} sets no limit on a candidate's loss, so the gate could never "
+            f"pass: give {passing_side(units)}, or leave it out"
+        )
+
+
+def _choose_adjustment(asked: object, is_robust: bool, alternative: Alternative) -> Adjustment:
+    """Choose the adjustment as for any family of pairs, but take Holm's for one-sided tests."""
+    if alternative != "two-sided" and asked == "step_down":
+        raise InputError("step_down is built for two-sided tests: leave out --alternative or --adjustment")
+    return choose_adjustment(asked, is_robust and alternative == "two-sided")
+
+
+def _check_models(board: Leaderboard, baseline: str | None, k_count: int) -> None:
+    """Refuse results that have no pair to compare, too many for the memory, or no passes to count."""
     if len(board.models) < 2:
         raise InputError(f"there is only one model, {board.models[0]}: give results for two or more")
     check_two_scored(board)
-    if board.outcomes.result_counts(axis=0).max() < 2:
-        raise InputError(
-            "no two models share a prompt: check that their prompt ids match, or name their column with "
-            "--id-column"
-        )
+    sharing, whose = board.outcomes.result_counts(axis=0), "no two models share a prompt"
+    if baseline is not None:
+        check_scored([baseline], board, "choose another baseline")
+        sharing = sharing[board.outcomes[board.position(baseline)].present]
+        whose = f"no model shares a prompt with {baseline}"
+    if sharing.max() < 2:
+        raise InputError(f"{whose}: check that their prompt ids match, or name their column with --id-column")
     model_count, prompts = board.outcomes.shape
-    pair_count = model_count * (model_count - 1) // 2
-    rows = pair_count * (1 + len(board.benchmarks or ()))
+    pair_count = model_count * (model_count - 1) // 2 if baseline is None else model_count - 1
+    rows = pair_count * (1 + len(board.benchmarks or ()) + 2 * k_count)
     check_memory(
         max(_BYTES_FOR_A_PAIR * rows, _BYTES_FOR_A_CELL * model_count * prompts),
         f"comparing {counted(pair_count, 'pair')} of {model_count:,} models on {counted(prompts, 'prompt')}",
         "choose fewer models with --model, or keep fewer prompts",
     )
-    asked = check_question(target, average, confidence_level)
-    order = best_models_first(board, average)
-    outcomes, models = board.outcomes[order], np.array(board.models, dtype=object)[order]
-    method, settings = by_name(method, {})
-    tests = PairTests(models, board.units.sign, method, settings, asked, rng)
-    if board.benchmarks is None:
-        table, by_benchmark = tests.overall(outcomes), None
-    else:
-        table, by_benchmark = tests.of_suite(outcomes, board.benchmarks)
-    notes = [
-        *board.notes,
-        *label_warning(board, "differences"),
-        *_incomplete_note(table, board),
-        *_test_notes(table),
-    ]
-    if by_benchmark is not None:
-        notes += _test_notes(by_benchmark[by_benchmark["prompts"] > 0], already_noted=table)
-    if method == PairedWildBootstrap.name:
-        clusters = max(int(part.summary.clusters.max()) for part in outcomes.by_benchmark)
-        tested = int((table if by_benchmark is None else by_benchmark)["p_value"].count())
-        least_p = PairedWildBootstrap(**settings).least_p_value(clusters)
-        notes += _resolution_note(least_p, tested, confidence_level)
-    return Comparison(
-        table.drop(columns="warning"),
-        tuple(notes),
-        board.clusters is not None,
-        tuple(models),
-        None if by_benchmark is None else by_benchmark.drop(columns="warning"),
-        outcomes.features,
-        board.units,
-    )
+    if k_count:
+        check_passes_and_failures(board, "--pass-k")
+        board.check_whole_successes(range(model_count))
+
+
+def _notes(tables: Tables, board: Leaderboard) -> Iterator[str]:
+    """Note the pairs that lack prompts, and each table's rows that have no test or have a warning."""
+    overall = tables["differences"]
+    yield from _incomplete_note(overall, board)
+    yield from _test_notes(overall)
+    for name in "benchmarks", "passes":
+        if name in tables:
+            yield from _test_notes(tables[name][tables[name]["prompts"] > 0], already_noted=overall)
+
+
+def _large_margin_note(margin: float, units: Units) -> Iterator[str]:
+    """Note a margin so large that it may have been meant as percentage points."""
+    if units.is_proportion and margin >= _LARGE_MARGIN:
+        yield (
+            f"A margin of {margin:g} accepts a loss of {100 * margin:g} points. For {margin:g} points, give "
+            f"{margin / 100:g}."
+        )
 
 
 def _resolution_note(least_p: float, tests: int, level: float) -> Iterator[str]:
@@ -198,6 +325,7 @@ def _test_notes(table: pd.DataFrame, already_noted: pd.DataFrame | None = None) 
     for column, opening in ("reason", "No test for"), ("warning", "Do not trust"):
         known = ["", *(() if already_noted is None else already_noted[column].unique())]
         for cause, rows in table[~table[column].isin(known)].groupby(column, sort=False):
-            pairs = rows["a"] + " against " + rows["b"]
-            names = pairs + " in " + rows["benchmark"] if "benchmark" in rows else pairs
+            names = rows["a"] + " against " + rows["b"]
+            if (parts := part_names(rows)) is not None:
+                names += " in " + parts
             yield f"{opening} {listed(names, 2)}: {cause}."

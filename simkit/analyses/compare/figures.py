@@ -9,8 +9,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from simkit.analyses.compare.analysis import Comparison
+from simkit.analyses.phrases import ADJUSTMENT_NAMES
 from simkit.core.errors import counted
 from simkit.core.short_names import short_names
+from simkit.core.targets import LIMIT_COLUMNS
 from simkit.plots import style
 from simkit.plots.differences import VERDICT_COLOURS, plot_differences, plot_verdicts
 from simkit.report.blocks import Picture, even_parts
@@ -23,8 +25,8 @@ _MAX_ROWS_BY_BENCHMARK = 140
 
 def difference_pictures(comparison: Comparison, shown: pd.DataFrame, title: str) -> Iterator[Picture]:
     """Show the matrix of verdicts if there are enough models, then the intervals of the `shown` pairs."""
-    if len(comparison.models) >= _MIN_MODELS_FOR_MATRIX:
-        caption = "The verdict for every pair, after Holm's adjustment."
+    if len(comparison.models) >= _MIN_MODELS_FOR_MATRIX and not comparison.has_baseline:
+        caption = f"The verdict for every pair, after {ADJUSTMENT_NAMES[shown['adjustment'].iloc[0]]}."
         yield Picture("verdicts", caption, partial(_verdict_figure, comparison, title))
     yield _intervals_picture("differences", "Each pair's difference", comparison, shown, title)
 
@@ -51,7 +53,8 @@ def _intervals_picture(
     short, judged = short_names(comparison.models, 30), "judge_difference" in shown
     shown = shown.assign(a=shown["a"].map(short), b=shown["b"].map(short))
     more_lines = judged + comparison.units.lower_is_better  # in the label of the axis
-    values = np.append(shown.filter(["difference", "low", "high", "judge_difference"]), 0)
+    ends = LIMIT_COLUMNS[shown["alternative"].iloc[0]]
+    values = np.append(shown.filter(["difference", *ends, "judge_difference"]), 0)
     corners = [(np.nanmin(values), 0), (np.nanmax(values), 0)]
 
     def draw(ax: Any = None, part: slice = slice(None)) -> Figure:
@@ -62,7 +65,11 @@ def _intervals_picture(
             )
             return canvas.figure
 
-    caption = f"{subject} and its own interval. A filled point differs after Holm's adjustment."
+    caption = f"{subject} and its own interval. "
+    if comparison.gate is None:
+        caption += f"A filled point differs after {ADJUSTMENT_NAMES[shown['adjustment'].iloc[0]]}."
+    else:
+        caption += "The shaded differences are losses beyond the margin. Each row is named with its decision."
     if judged:
         caption += " A cross is the difference by the judge alone."
     return Picture(name, caption, draw, even_parts(len(shown), _PAIRS_PER_FIGURE))

@@ -7,7 +7,18 @@ from typing import Any
 import pandas as pd
 
 from simkit.analyses.compare.analysis import Comparison
+from simkit.analyses.compare.gate import is_for_narrower_target
+from simkit.analyses.compare.gate_blocks import (
+    decision_blocks,
+    decision_columns,
+    default_target_note,
+    gate_rule,
+)
+from simkit.analyses.compare.gate_words import difference_with_limits
+from simkit.analyses.compare.pair_tables import part_names
+from simkit.analyses.pass_k import passes_meaning
 from simkit.analyses.phrases import (
+    ADJUSTMENT_NAMES,
     UNBOUNDED_ASSUMPTION,
     average_meaning,
     average_name,
@@ -20,7 +31,7 @@ from simkit.analyses.phrases import (
 )
 from simkit.core.errors import counted
 from simkit.core.formatting import p_text, percent
-from simkit.core.targets import serves
+from simkit.core.targets import LIMIT_COLUMNS, serves
 from simkit.core.units import Units
 from simkit.report.blocks import Block, Heading, Table, Text, note_blocks
 
@@ -29,6 +40,8 @@ _MAX_PAIRS_SHOWN = 15  # with more, the terminal and the figure show only each m
 _BENCHMARK_ROWS_IN_TERMINAL, _BENCHMARK_ROWS_IN_PAGE = 24, 60  # with more, verdicts are counted by benchmark
 _MAX_PAIRS_IN_PAGE = 5000
 _VERDICTS = ["a better", "b better", "unclear", "no test"]
+_DECISIONS = ["pass", "unclear", "fail"]
+_SIDES = {"greater": "higher than", "less": "lower than"}
 _IGNORED = {
     "crossed": ("the crossed factor", "its intervals may be much too narrow"),
     "gold": ("the gold labels", "its differences are those of the judge's scores"),
@@ -36,15 +49,16 @@ _IGNORED = {
 
 
 def summary(comparison: Comparison) -> list[Block]:
-    """Write what the terminal shows: every pair, or the standings if there are many, and the conclusion."""
+    """Write what the terminal shows: any decision, every pair or else the standings, and the conclusion."""
     table, heading = comparison.differences, Heading(_title(comparison))
-    if len(table) <= _MAX_PAIRS_SHOWN:
+    if len(table) <= _MAX_PAIRS_SHOWN or comparison.has_baseline:
         shown: list[Block] = [_pairs_table(comparison, table)]
     else:
         text = f"Beaten means shown to be worse. --out and --json hold all {len(table):,} pairs."
         shown = [_standings_table(comparison), Text(text)]
     by_benchmark = _benchmarks_section(comparison, _BENCHMARK_ROWS_IN_TERMINAL)
-    return [heading, *shown, *_conclusion(comparison), *by_benchmark]
+    sections = [*_conclusion(comparison), *by_benchmark, *_passes_section(comparison, in_page=False)]
+    return [*decision_blocks(comparison), heading, *shown, *sections]
 
 
 def _standings_table(comparison: Comparison) -> Table:
@@ -65,9 +79,10 @@ def page(comparison: Comparison) -> list[Block]:
     from simkit.analyses.compare.figures import benchmark_picture, difference_pictures
 
     table = comparison.differences
-    many = len(table) > _MAX_PAIRS_SHOWN
+    many = len(table) > _MAX_PAIRS_SHOWN and not comparison.has_baseline
     shown = neighbours(table) if many else table
     blocks: list[Block] = [
+        *decision_blocks(comparison),
         Heading(_title(comparison)),
         *_conclusion(comparison),
         *note_blocks(comparison.notes),
@@ -79,7 +94,7 @@ def page(comparison: Comparison) -> list[Block]:
         blocks.append(benchmark_picture(comparison, shown, _title(comparison, "Differences by benchmark")))
         if len(by_benchmark) > _BENCHMARK_ROWS_IN_PAGE and len(table) > 1:
             blocks.append(_folded_table(comparison, by_benchmark, "Every pair in every benchmark"))
-    return blocks
+    return [*blocks, *_passes_section(comparison, in_page=True)]
 
 
 def _folded_table(comparison: Comparison, pairs: pd.DataFrame, title: str) -> Table:
@@ -94,27 +109,47 @@ def _benchmarks_section(comparison: Comparison, most_rows: int) -> Iterator[Bloc
     """Show a suite's differences by benchmark, or count the verdicts of several pairs in too many rows."""
     if (table := comparison.benchmarks) is None:
         return
-    subject = (
-        "{} (a) less {} (b)".format(*comparison.models) if len(comparison.models) == 2 else "Differences"
-    )
+    first = table.iloc[0]
+    subject = f"{first['a']} (a) less {first['b']} (b)" if len(comparison.models) == 2 else "Differences"
     yield Heading(_title(comparison, f"{subject} by benchmark"))
-    verdicts = pd.crosstab(table["benchmark"], table["verdict"])
-    verdicts = verdicts.reindex(table["benchmark"].unique(), columns=_VERDICTS, fill_value=0)
+    column, kinds = ("verdict", _VERDICTS) if comparison.gate is None else ("decision", _DECISIONS)
     if len(table) <= most_rows or len(comparison.differences) == 1:
         yield _pairs_table(comparison, table)
     else:
-        counts = {verdict: [f"{count:,}" for count in verdicts[verdict]] for verdict in _VERDICTS}
-        yield Table.of({"benchmark": verdicts.index, **counts}, name="benchmark_verdicts")
-        yield Text("These count pairs, in which a is the model listed first. --out and --json hold each.")
-    ahead, behind, unclear, _ = verdicts.sum()
-    level = percent(1 - table["confidence_level"].iloc[0])
-    if tests := ahead + behind + unclear:
-        reversals = f" In {behind:,} of them b, which is listed later, is the better." if behind else ""
+        found = pd.crosstab(table["benchmark"], table[column])
+        found = found.reindex(table["benchmark"].unique(), columns=kinds, fill_value=0)
+        counts = {kind: [f"{count:,}" for count in found[kind]] for kind in kinds}
+        yield Table.of({"benchmark": found.index, **counts}, name="benchmark_verdicts")
+        role = "the candidate" if comparison.has_baseline else "the model listed first"
+        yield Text(f"These count pairs, in which a is {role}. --out and --json hold each.")
+    ahead, behind, unclear, _ = table["verdict"].value_counts().reindex(_VERDICTS, fill_value=0)
+    if comparison.gate is None and (tests := ahead + behind + unclear):
+        role = "the baseline" if comparison.has_baseline else "which is listed later"
+        reversals = f" In {behind:,} of them b, {role}, is the better." if behind else ""
         yield Text(
-            f"The models differ in {ahead + behind:,} of {counted(tests, 'test')} at the {level} level, "
-            f"after Holm's adjustment over all pairs and benchmarks together.{reversals} The tests of the "
-            "average are adjusted apart from these."
+            f"The models differ in {ahead + behind:,} of {counted(tests, 'test')} at the "
+            f"{percent(1 - first['confidence_level'])} level, after Holm's adjustment over all pairs and "
+            f"benchmarks together.{reversals} The tests of the average are adjusted apart from these."
         )
+
+
+def _passes_section(comparison: Comparison, in_page: bool) -> Iterator[Block]:
+    """Show the differences in pass@k and pass^k; in the terminal, for the pairs that its first table has."""
+    if (table := comparison.passes) is None:
+        return
+    pairs = comparison.differences
+    yield Heading(_title(comparison, "Differences in pass@k and pass^k"))
+    text = passes_meaning("crossed" in comparison.features, comparison.units.lower_is_better)
+    if len(pairs) <= _MAX_PAIRS_SHOWN or comparison.has_baseline:
+        yield _pairs_table(comparison, table)
+    elif in_page:
+        yield _folded_table(comparison, table, "Every pair and k")
+    else:
+        yield _pairs_table(comparison, table.merge(neighbours(pairs)[["a", "b"]]))
+        text += " These are each model against the next. --out and --json hold every pair."
+    if comparison.gate is None:
+        text += " The p-values have Holm's adjustment over all pairs and k together."
+    yield Text(text)
 
 
 def neighbours(pairs: pd.DataFrame) -> pd.DataFrame:
@@ -123,12 +158,22 @@ def neighbours(pairs: pd.DataFrame) -> pd.DataFrame:
 
 
 def cautions(comparison: Comparison) -> list[str]:
-    """Warn if the method was built for another target. With --json this becomes a note."""
+    """Give what --json must not hide, as notes: a method built for another target, and a gate's decision."""
+    decision = [block.text for block in decision_blocks(comparison)]
+    return [*_off_target(comparison), *default_target_note(comparison), *decision]
+
+
+def _off_target(comparison: Comparison) -> list[str]:
+    """Warn if the method was built for another target. A gate may rest on one that draws more again."""
     first = comparison.differences.iloc[0]
-    own, target = first["built_for"], first["target"]
-    if serves(own, target, comparison.labelled or "crossed" in comparison.features):
+    method, own, target = first["method"], first["built_for"], first["target"]
+    has_groups = comparison.labelled or "crossed" in comparison.features
+    if serves(own, target, has_groups):
         return []
-    return [built_for_note(first["method"], own, "a test", target)]
+    if comparison.gate is None or is_for_narrower_target(own, target, has_groups):
+        return [built_for_note(method, own, "a test", target)]
+    speaks_for = population(own, comparison.labelled, comparison.features)
+    return [f"{method} is built for {own}, so the decision speaks for {speaks_for}, which asks more."]
 
 
 def _ignored(comparison: Comparison) -> list[str]:
@@ -142,6 +187,8 @@ def _title(comparison: Comparison, subject: str | None = None) -> str:
     subject = subject or ("Differences over the suite" if "benchmarks" in features else "Differences")
     average = average_name(first["average"], features)
     parts = [f"{subject} for {first['target']}", average, f"by {first['method']}"]
+    if first["alternative"] != "two-sided":
+        parts.append("one-sided")
     if "gold" in features and "gold" not in ignored:
         parts.append("corrected by gold labels")
     if ignored:
@@ -152,20 +199,36 @@ def _title(comparison: Comparison, subject: str | None = None) -> str:
 
 
 def _pairs_table(comparison: Comparison, pairs: pd.DataFrame) -> Table:
-    """Tabulate each pair's difference, interval, adjusted p-value and verdict, and any benchmark or judge."""
-    level, digits = percent(pairs["confidence_level"].iloc[0]), comparison.units.digits + 1
-    by_benchmark, judged = "benchmark" in pairs, "judge_difference" in pairs
-    named_in_heading = by_benchmark and len(comparison.differences) == 1
+    """Tabulate each pair's difference, limits and verdict or decision, with any benchmark, k or judge."""
+    first, digits, parts = pairs.iloc[0], comparison.units.digits + 1, part_names(pairs)
+    name = "differences" if parts is None else "benchmarks" if "benchmark" in pairs else "passes"
+    named_in_heading = name == "benchmarks" and len(comparison.differences) == 1
+    ends = LIMIT_COLUMNS[first["alternative"]]
     columns: dict[str, Iterable[str]] = {
-        **({"benchmark": pairs["benchmark"]} if by_benchmark else {}),
+        **({} if parts is None else {"measure" if name == "passes" else "benchmark": parts}),
         **({} if named_in_heading else {"a": pairs["a"], "b": pairs["b"]}),
         "a − b": decimals(pairs["difference"], digits),
-        **{f"{level}\n{end}": decimals(pairs[end], digits) for end in ("low", "high")},
-        **({"judge\nalone": decimals(pairs["judge_difference"], digits)} if judged else {}),
-        "adj.\np": map(p_text, pairs["p_adjusted"]),
-        "verdict": pairs["verdict"],
+        **{f"{percent(first['confidence_level'])}\n{end}": decimals(pairs[end], digits) for end in ends},
     }
-    return Table.of(columns, ["a", "b"], name="benchmarks" if by_benchmark else "differences")
+    if "judge_difference" in pairs:
+        columns["judge\nalone"] = decimals(pairs["judge_difference"], digits)
+    if comparison.gate is None:
+        columns |= {"adj.\np": map(p_text, pairs["p_adjusted"]), "verdict": pairs["verdict"]}
+    else:
+        columns |= decision_columns(comparison, pairs)
+    return Table.of(columns, ["a", "b", "decision"], name=name)
+
+
+def _finding(comparison: Comparison) -> str:
+    """State the main finding, or for a gate, which has stated it already, the rule."""
+    table = comparison.differences
+    if comparison.gate is not None:
+        return gate_rule(comparison)
+    if len(table) == 1:
+        return _one_pair_finding(table.iloc[0], comparison.units)
+    if (table["verdict"] == "no test").all():
+        return f"No pair could be tested: {table['reason'].iloc[0]}."
+    return _candidates_finding(table) if comparison.has_baseline else _many_pairs_finding(table)
 
 
 def _conclusion(comparison: Comparison) -> list[Block]:
@@ -173,13 +236,13 @@ def _conclusion(comparison: Comparison) -> list[Block]:
     table = comparison.differences
     first = table.iloc[0]
     features, ignored, units = comparison.features, _ignored(comparison), comparison.units
-    text = _one_pair_finding(first, units) if len(table) == 1 else _many_pairs_finding(table)
-    text += direction_note(units, features)
+    text = _finding(comparison) + direction_note(units, features)
     for what, consequence in (_IGNORED[name] for name in ignored):
         text += f" But {first['method']} does not use {what}, so {consequence}."
     used = features - {*ignored}
     speaks_for = population(first["target"], comparison.labelled, used)
-    meaning = " ".join(cautions(comparison)) or f"The tests speak for the difference on {speaks_for}."
+    scope = _off_target(comparison) or [f"The tests speak for the difference on {speaks_for}."]
+    meaning = " ".join([*default_target_note(comparison), *scope])
     whose = "suite's" if "benchmarks" in features else first["average"]
     meaning += f"{scope_note(used)} In the {whose} average {average_meaning(first['average'], features)}."
     meaning += unlabelled_note(comparison.labelled)
@@ -187,25 +250,40 @@ def _conclusion(comparison: Comparison) -> list[Block]:
         meaning += " The correction needs the labelled prompts to be a random sample."
     if "unbounded" in features and first["method"] == "robust":
         meaning += f" {UNBOUNDED_ASSUMPTION}"
-    if len(table) > 1:
+    if len(table) > 1 and comparison.gate is None:
         meaning += " Each interval is for its own pair, so it can leave out 0 where the verdict is unclear."
         meaning += " Unclear does not mean equal."
-    return [Text(text, strong=True), Text(meaning)]
+    return [Text(text, strong=comparison.gate is None), Text(meaning)]
+
+
+def _level_and_adjustment(row: "pd.Series[Any]") -> str:
+    return f"at the {percent(1 - row['confidence_level'])} level, after {ADJUSTMENT_NAMES[row['adjustment']]}"
+
+
+def _candidates_finding(table: pd.DataFrame) -> str:
+    """Say how many candidates are shown to be better than the baseline, and how many worse."""
+    first, verdicts = table.iloc[0], table["verdict"][table["verdict"] != "no test"]
+    tested = counted(len(verdicts), "tested candidate")
+    if first["alternative"] == "two-sided":
+        ahead, behind = ((verdicts == f"{side} better").sum() for side in "ab")
+        found = f"{ahead:,} shown to be better than {first['b']} and {behind:,} to be worse"
+    else:
+        found = (
+            f"{(verdicts != 'unclear').sum():,} shown to score {_SIDES[first['alternative']]} {first['b']}"
+        )
+    return f"{tested}: {found}, {_level_and_adjustment(first)}."
 
 
 def _many_pairs_finding(table: pd.DataFrame) -> str:
     """Say how many pairs differ, and how the top model fares against the rest."""
     first, tested = table.iloc[0], table[table["verdict"] != "no test"]
-    if tested.empty:
-        return f"No pair could be tested: {first['reason']}."
     own = table["verdict"][table["a"] == first["a"]]
     losses = (own == "b better").sum()
     behind = f", and worse than {losses}" if losses else ""
     return (
         f"{tested['verdict'].str.endswith('better').sum():,} of {counted(len(tested), 'tested pair')} "
-        f"differ at the {percent(1 - first['confidence_level'])} level, after Holm's adjustment. Listed "
-        f"first by score, {first['a']} is shown to be better than {(own == 'a better').sum() or 'none'} of "
-        f"the other {len(own)}{behind}."
+        f"differ {_level_and_adjustment(first)}. Listed first by score, {first['a']} is shown to be better "
+        f"than {(own == 'a better').sum() or 'none'} of the other {len(own)}{behind}."
     )
 
 
@@ -213,15 +291,14 @@ def _one_pair_finding(row: "pd.Series[Any]", units: Units) -> str:
     """Say which of two models is better, or that the data do not show it."""
     if row["verdict"] == "no test":
         return f"{row['a']} and {row['b']} cannot be compared: {row['reason']}."
-    gap, low, high = decimals(row[["difference", "low", "high"]], units.digits + 1)
-    figures = (
-        f"a − b is {gap}, with a {percent(row['confidence_level'])} interval of {low} to {high} "
-        f"(p {p_text(row['p_value'])})"
+    figures = f"a − b is {difference_with_limits(row, units)} (p {p_text(row['p_value'])})"
+    if row["verdict"] != "unclear":
+        winner, loser = (row["a"], row["b"]) if row["verdict"] == "a better" else (row["b"], row["a"])
+        return f"{winner} is better than {loser}: {figures}."
+    if row["alternative"] != "two-sided":
+        claim = f"{row['a']} scores {_SIDES[row['alternative']]} {row['b']}"
+        return f"These data do not show that {claim}: {figures}."
+    return (
+        f"These data do not show which of {row['a']} and {row['b']} is better, nor that they are equal: "
+        f"{figures}."
     )
-    if row["verdict"] == "unclear":
-        return (
-            f"These data do not show which of {row['a']} and {row['b']} is better, nor that they are "
-            f"equal: {figures}."
-        )
-    winner, loser = (row["a"], row["b"]) if row["verdict"] == "a better" else (row["b"], row["a"])
-    return f"{winner} is better than {loser}: {figures}."

@@ -21,6 +21,7 @@ from simkit.analyses.estimate.design import design_columns
 from simkit.analyses.estimate.judge import judge_notes, judge_table
 from simkit.analyses.estimate.marks import marked
 from simkit.analyses.interval_tables import interval_row, method_notes
+from simkit.analyses.pass_k import check_ks
 from simkit.analyses.phrases import lacking_benchmarks
 from simkit.analyses.result import Result
 from simkit.core.arrays import Seed
@@ -188,7 +189,7 @@ def estimate(
     prior = None if prior is None else check_prior(prior)
     threshold = None if threshold is None else check_threshold(threshold)
     methods = _with_prior(labelled_methods(method), prior, threshold is not None)
-    ks = None if pass_k is None else generations.check_ks(pass_k)
+    ks = None if pass_k is None else check_ks(pass_k)
     question = check_question(target, average, confidence_level)
     asked = question | {"alternative": check_alternative(alternative)}
     order, features = best_models_first(board, average).tolist(), board.outcomes.features

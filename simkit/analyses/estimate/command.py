@@ -2,11 +2,11 @@
 
 from simkit.analyses.command import (
     METHOD_SETTING,
+    PASS_K,
     AnalysisCommand,
     Flag,
     FlagHeading,
     build_methods,
-    list_of,
     proportion,
 )
 
@@ -29,9 +29,7 @@ COMMAND = AnalysisCommand(
         FlagHeading("repeated generations"),
         Flag("--threshold X", "how many prompts succeed more often than this, such as 0.95", type=proportion),
         Flag("--prior A,B|learned", "the Beta prior on each prompt's chance of success (default learned)"),
-        Flag(
-            "--pass-k K,...", "pass@k and pass^k for these k", type=list_of(int, "whole numbers, such as 1,5")
-        ),
+        PASS_K,
     ],
     title="Scores and their intervals",
     figures=r"(forest|posteriors|benchmarks|components|judge)(-\d+)?",

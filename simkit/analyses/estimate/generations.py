@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from simkit.analyses.designs import benchmarks_without_results, check_passes_and_failures, column_noun
+from simkit.analyses.pass_k import too_few_generations
 from simkit.analyses.phrases import lacking_benchmarks
 from simkit.analyses.result import model_notes, stacked_by_model
 from simkit.core.arrays import Array, Floats, dot
-from simkit.core.errors import InputError, check_whole, counted, listed
+from simkit.core.errors import InputError, counted, listed
 from simkit.core.leaderboard import Leaderboard, every_id
 from simkit.core.memory import check_memory
 from simkit.core.outcomes import Outcomes
@@ -230,13 +231,6 @@ def _mean_and_worst(
     return {"quantity": ["mean", name], **limits}, quantiles
 
 
-def check_ks(ks: Any) -> list[int]:
-    """Check one k or several for pass@k, and return the distinct ones in order."""
-    if not np.size(ks):
-        raise InputError("pass_k is empty: give one k or more, such as 1,5")
-    return sorted({check_whole("a k of pass_k", k, 1) for k in np.ravel(ks).tolist()})
-
-
 def _passes_table(
     board: Leaderboard, order: Sequence[int], ks: list[int] | None, asked: dict[str, Any]
 ) -> pd.DataFrame:
@@ -255,7 +249,7 @@ def _passes_table(
                 row = {"model": board.models[index], "measure": measure, "k": k}
                 if k > fewest:
                     values = dict.fromkeys(["estimate", "low", "high"], np.nan)
-                    reason = f"some prompts have only {counted(fewest, 'generation')}"
+                    reason = too_few_generations(fewest)
                 else:
                     result = interval(pass_scores(data, measure, k), **asked)
                     values = {name: float(getattr(result, name)) for name in ("estimate", "low", "high")}

@@ -19,6 +19,7 @@ from simkit.analyses.estimate.shared_words import (
     span_noun,
 )
 from simkit.analyses.interval_tables import alternative_of, spans
+from simkit.analyses.pass_k import passes_meaning
 from simkit.analyses.phrases import (
     UNBOUNDED_ASSUMPTION,
     average_meaning,
@@ -454,14 +455,10 @@ def _passes_section(estimates: Estimates, passes: pd.DataFrame, largest_only: bo
         passes = passes[passes["k"] == passes.groupby("model")["k"].transform("max")]
     groups = passes.groupby(["model", "k"], sort=False)
     rows = [[str(model), str(k), *intervals(own)] for (model, k), own in groups]
-    text = " ".join(f"{name} is the chance that {meaning}." for name, meaning in PASSES.items())
+    text = passes_meaning("crossed" in estimates.features, estimates.units.lower_is_better)
     meant = population(first["target"], estimates.labelled, estimates.features)
     noun = interval_noun(first["alternative"])
     text += f" The {noun}s are robust's, for {meant}.{scope_note(estimates.features)}"
-    if "crossed" in estimates.features:
-        text += " The k generations are under one crossed value."
-    if estimates.units.lower_is_better:
-        text += " A success is a score of 1, which is the outcome to avoid."
     title = f"pass@k and pass^k, with {_plural_name(passes)} for {first['target']}, {first['average']}"
     folded = "Every model and k" if len(rows) > _MAX_UNFOLDED_ROWS else None
     return [Heading(title), Table(["model", "k", *PASSES], rows, folded=folded, name="passes"), Text(text)]

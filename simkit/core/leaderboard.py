@@ -1,7 +1,7 @@
 """Several models' results on one benchmark."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -89,7 +89,7 @@ class Leaderboard:
     crossed_prompts: tuple[str, ...] | None = None
     lower_is_better: bool = False
     missing_as: str | None = None
-    partly_scored: Mapping[tuple[str, str], int] = field(default_factory=dict)
+    partly_scored: Mapping[tuple[str, str], int] | None = None
 
     @cached_property
     def units(self) -> Units:

@@ -89,7 +89,7 @@ def leaderboard(
         crossed_prompts=tuple(prompts.labels) if prompts else None,
         lower_is_better=units.lower_is_better,
         missing_as=missing if is_stated(missing) else None,
-        partly_scored=partly_scored(models, results, unscored, columns) if may_be_partly_scored else {},
+        partly_scored=partly_scored(models, results, unscored, columns) if may_be_partly_scored else None,
     )
 
 

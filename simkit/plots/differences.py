@@ -31,9 +31,9 @@ def plot_differences(pairs: pd.DataFrame, *, lower_is_better: bool = False, ax: 
     else:
         fill = np.where(pairs["verdict"].str.endswith("better"), "black", "white")
         marks = pairs["verdict"].map({"no test": " (no test)"}).fillna("")
+    _draw_limits_and_margin(ax, pairs, lower_is_better)
     ax.scatter(pairs["difference"], places, 16, fill, edgecolors="black", zorder=3)
     ax.axvline(0, color="#555555", linestyle="--", linewidth=0.8)
-    _draw_limits_and_margin(ax, pairs, lower_is_better)
     names = pairs["a"] + " − " + pairs["b"]
     if "benchmark" in pairs:
         starts = np.flatnonzero(names != names.shift())
@@ -60,8 +60,8 @@ def _draw_limits_and_margin(ax: Axes, pairs: pd.DataFrame, lower_is_better: bool
     """Draw the intervals, and shade the losses beyond any margin. What has no end runs to the axes' edge."""
     first, ends = pairs.iloc[0], pairs[["low", "high"]]
     edge = first.get("margin", 0) * (1 if lower_is_better else -1)
-    limits = ends.filter(LIMIT_COLUMNS[first.get("alternative", "two-sided")])
-    shown = np.append(limits, [*pairs.get("judge_difference", []), 1.5 * edge])  # some shade always shows
+    columns = ["difference", "judge_difference", *LIMIT_COLUMNS[first.get("alternative", "two-sided")]]
+    shown = np.append(pairs.filter(columns), [0, 1.5 * edge])  # so that some of the shade always shows
     ax.update_datalim([(value, 0) for value in shown[np.isfinite(shown)]])
     ax.autoscale_view()
     left, right = ax.get_xlim()

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 import simkit
 from experiments.findings.parts import Part, Row, complete_models, mean_row, sources, study_rows
-from simkit.analyses.audit.auditor import least_coverage
+from simkit.analyses.audit.verdicts import least_coverage
 from simkit.plots import style
 
 SHAPES = ["beta", "logit_normal", "two_point"]

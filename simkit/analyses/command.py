@@ -143,12 +143,13 @@ def _with_settings(names: Sequence[str], known: Mapping[str, type[Any]], args: N
     return {name: kinds[name](**{k: v for k, v in settings.items() if k in keys[name]}) for name in names}
 
 
-def build_methods(args: Namespace) -> None:
+def build_methods(args: Namespace, for_differences_too: bool = False) -> None:
     """Replace the names in a repeatable --method by estimators, so that a wrong name fails before reading."""
+    from simkit.estimators.differences import DIFFERENCES
     from simkit.estimators.registry import METHODS
 
     names = [name.strip() for given in args.method or () for name in given.split(",") if name.strip()]
-    built = _with_settings(names, METHODS, args)
+    built = _with_settings(names, {**DIFFERENCES, **METHODS} if for_differences_too else METHODS, args)
     if args.method:
         args.method = built
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from simkit.core.arrays import Floats
 from simkit.core.short_names import short_names
 from simkit.plots import style
 
@@ -15,10 +16,13 @@ _BORROWED_LOOKS = {
     "rare_successes": "korn_graubard",
     "resample": "hierarchical",
     "fitted_effects": "robust",
+    "equal_models": "cr2",
+    "missed_gap": "clt",
+    "missed_gap_equal": "korn_graubard",
 }
 LINE_LOOKS: dict[str, style.Look] = {
     "nominal level": {"color": "#555555", "linestyle": "--", "linewidth": 0.8},
-    "least that qualifies": {"color": "#555555", "linestyle": ":", "linewidth": 0.8},
+    "limit for qualifying": {"color": "#555555", "linestyle": ":", "linewidth": 0.8},
 }
 _BAND_COLOUR = "#b9d3e8"
 
@@ -34,27 +38,56 @@ def plot_coverage_by_shape(
 ) -> Axes:
     """Draw each method's coverage under each shape of population, with 95% Monte Carlo bars.
 
-    `scenarios` has one model's rows of `Audit.scenarios`. A dashed line marks the confidence level, and a
-    dotted one the `required` coverage. The axis starts at `left`; an arrowhead stands for any lower value.
+    `scenarios` has one model's rows of `Audit.scenarios`, or one pair's of `Audit.difference_scenarios`.
+    A dashed line marks the confidence level, and a dotted one the `required` coverage. The axis starts at
+    `left`; an arrowhead stands for any lower value.
     """
     ax = style.new_axes() if ax is None else ax
-    methods, looks, margin = scenarios["method"].unique(), shape_looks(scenarios), 0.02 * (1 - left)
-    for index, (shape, look) in enumerate(looks.items()):
-        coverage, mcse = scenarios.loc[scenarios["scenario"] == shape, ["coverage", "coverage_mcse"]].T.values
-        heights = np.arange(len(methods)) + 0.7 * ((index + 0.5) / len(looks) - 0.5)
-        ax.errorbar(coverage, heights, xerr=np.minimum(1.96 * mcse, [coverage, 1 - coverage]), **look)
+    margin = 0.02 * (1 - left)
+    for coverage, heights, colour in _plot_by_shape(ax, scenarios, "coverage"):
         off_scale = heights[coverage < left - margin]
-        ax.plot([left - margin / 2] * len(off_scale), off_scale, "3", color=look["color"], markersize=5)
+        ax.plot([left - margin / 2] * len(off_scale), off_scale, "3", color=colour, markersize=5)
+    _mark_limits(ax, scenarios["confidence_level"].iloc[0], required)
+    ax.set(xlim=(left - margin, 1 + margin), xlabel="coverage, enlarged" if left else "coverage")
+    return ax
+
+
+def plot_false_positives(scenarios: pd.DataFrame, required: float, *, ax: Axes | None = None) -> Axes:
+    """Draw each method's rate of false positives in each scenario that has equal models, with 95% bars.
+
+    `scenarios` has one pair's rows of `Audit.difference_scenarios`. A dashed line marks the tests' level, and
+    a dotted one the most that the `required` coverage allows.
+    """
+    ax = style.new_axes() if ax is None else ax
+    _plot_by_shape(ax, scenarios, "false_positive_rate")
+    _mark_limits(ax, 1 - scenarios["confidence_level"].iloc[0], 1 - required)
+    right = 1.1 * max(scenarios["false_positive_rate"].max(), 1 - required)
+    ax.set(xlim=(-0.02 * right, right), xlabel="false positives, for equal models")
+    return ax
+
+
+def _plot_by_shape(ax: Axes, scenarios: pd.DataFrame, measure: str) -> list[tuple[Floats, Floats, str]]:
+    """Draw a proportion with a row for each method and a mark for each shape.
+
+    Return each shape's values, with the heights and the colour at which they were drawn.
+    """
+    methods, looks, drawn = scenarios["method"].unique(), shape_looks(scenarios), []
+    for index, (shape, look) in enumerate(looks.items()):
+        values, mcse = scenarios.loc[scenarios["scenario"] == shape, [measure, f"{measure}_mcse"]].T.values
+        heights = np.arange(len(methods)) + 0.7 * ((index + 0.5) / len(looks) - 0.5)
+        ax.errorbar(values, heights, xerr=np.minimum(1.96 * mcse, [values, 1 - values]), **look)
+        drawn.append((values, heights, look["color"]))
     ax.locator_params(axis="x", nbins=5)
     for row in range(1, len(methods), 2):
         ax.axhspan(row - 0.5, row + 0.5, color="#f3f3f3", linewidth=0, zorder=0)
-    for place, look in zip(
-        (scenarios["confidence_level"].iloc[0], required), LINE_LOOKS.values(), strict=True
-    ):
-        ax.axvline(place, **look)
-    ax.set(xlim=(left - margin, 1 + margin), xlabel="coverage, enlarged" if left else "coverage")
     style.name_rows(ax, list(short_names(methods, 30).values()))
-    return ax
+    return drawn
+
+
+def _mark_limits(ax: Axes, nominal: float, required: float) -> None:
+    """Draw the lines at the nominal level and at the limit for qualifying."""
+    for place, look in zip((nominal, required), LINE_LOOKS.values(), strict=True):
+        ax.axvline(place, **look)
 
 
 def plot_score_quantiles(profile: pd.DataFrame, *, ax: Axes | None = None) -> Axes:

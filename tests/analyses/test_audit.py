@@ -8,6 +8,7 @@ import pytest
 from scipy import stats
 
 import simkit
+from simkit.analyses.audit import verdicts, words
 from simkit.simulators.fitting import fit
 from tests.helpers import METHODS, allowance, board_of, from_counts, measure, stored
 
@@ -70,13 +71,41 @@ def test_shapes_that_the_data_rule_out_are_not_held_against_a_method():
     assert set(result.scenarios["scenario"]) == {"best_fit", "rare_failures", "resample"}
 
 
-def test_the_narrowest_in_simulation_is_recommended_with_its_real_interval():
-    data = drawn(clusters=15)
-    table = audited(data).audit
-    (chosen,) = table[table["recommended"]].to_dict("records")
-    assert table["qualifies"].sum() > 1
-    assert chosen["width"] == table["width"][table["qualifies"]].min()
-    assert chosen["low"] == simkit.interval(data, chosen["method"]).low
+def test_the_default_is_recommended_though_a_narrower_method_qualifies():
+    data = drawn(clusters=50, prompts=1, generations=4, mean=0.42, icc=0.4)
+    table = audited(data, ["cr2", "robust"], 2000).audit
+    assert table["qualifies"].all() and table["width"].idxmin() == 0
+    assert list(table["recommended"]) == [False, True]
+    assert table["low"][1] == simkit.interval(data).low
+
+
+def test_where_the_default_falls_short_no_other_is_recommended_and_a_level_that_covers_is_given(monkeypatch):
+    monkeypatch.setattr(verdicts, "_MAX_MISS_RATIO", 0.1)  # a bar of 99.5%, which a 95% interval misses
+    data = drawn(clusters=60, prompts=1, generations=8, mean=0.5, icc=0.3)
+    result = audited(data, ["clopper_pearson", "robust"], 400)
+    assert list(result.audit["qualifies"]) == [True, False] and not result.audit["recommended"].any()
+    row = result.audit.iloc[1]
+    assert result.fits["nearest"][0] == "robust"
+    raised = simkit.interval(data, confidence_level=row["raised_level"])
+    assert (row["raised_low"], row["raised_high"]) == (raised.low, raised.high)
+    assert f"--confidence-level {row['raised_level']:g}" in result._repr_html_()
+    again = audited(data, "robust", 400, confidence_level=row["raised_level"]).audit.iloc[0]
+    assert again["worst_coverage"] >= 0.995
+
+
+@pytest.mark.parametrize("method", ["hierarchical", "beta_binomial", "beta_pooled"])
+def test_the_score_is_the_observed_one_whatever_a_method_is_centred_on(method):
+    data = simkit.Outcomes([4] * 12 + [3, 3, 2], 4)
+    result, own = audited(data, method, 100), f"{simkit.interval(data, method).estimate:.3f}"
+    assert result.audit["estimate"][0] == pytest.approx(56 / 60) and own != "0.933"
+    text = " ".join(getattr(block, "text", "") for block in words.page(result))
+    assert "0.933 [" in text and "The score is 0.933" in text and f"{own} [" not in text
+
+
+def test_a_method_has_the_same_figures_whichever_others_are_audited():
+    data = drawn(clusters=12, prompts=5)
+    alone, among = (audited(data, names, 300).audit for names in (["robust"], ["clt", "cr0", "robust"]))
+    pd.testing.assert_series_equal(alone.iloc[0].dropna(), among.iloc[2].dropna(), check_names=False)
 
 
 def test_when_none_qualifies_it_says_what_would_help():

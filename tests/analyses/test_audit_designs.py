@@ -145,3 +145,14 @@ def test_new_prompts_draws_the_questions_that_benchmarks_share():
     data = translated(np.random.default_rng(17), 100)
     row = simkit.audit(board_of(data), "robust", target="new_prompts", replications=600).audit.iloc[0]
     assert 0.92 < row["coverage"] < 0.995  # it is 1 if every replication is the same
+
+
+@pytest.mark.parametrize("replications", [100, 1000])
+def test_fitted_effects_are_set_aside_if_unlike_the_results_however_short_the_audit(replications):
+    """The large clusters score high and the small ones low, which normal effects do not repeat."""
+    clusters = np.repeat(np.arange(60), [1, 12] * 30)
+    scores = np.random.default_rng(18).normal(clusters % 2, 0.3)
+    data = simkit.Outcomes(scores, clusters=clusters, bounds=(-np.inf, np.inf))
+    audit = simkit.audit(board_of(data), "robust", replications=replications)
+    assert list(audit.scenarios["scenario"][audit.scenarios["plausible"]]) == ["resample"]
+    assert any(note.startswith("Only resample counts") for note in audit.notes)

@@ -1,8 +1,7 @@
 """Measure which intervals cover on simulated benchmarks like the user's own."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
-from itertools import compress
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 
 import numpy as np
@@ -10,9 +9,12 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from simkit.analyses.audit.auditor import Auditor, can_be_fitted
-from simkit.analyses.audit.populations import FITTED_EFFECTS, has_clusters
+from simkit.analyses.audit.candidates import methods_to_audit
+from simkit.analyses.audit.pairs import choose_pairs
+from simkit.analyses.audit.populations import FITTED_EFFECTS, fault_of_design, has_clusters
+from simkit.analyses.audit.verdicts import MethodsOnTrial
 from simkit.analyses.designs import best_models_first
-from simkit.analyses.phrases import UNBOUNDED_ASSUMPTION, lacking_benchmarks
+from simkit.analyses.phrases import UNBOUNDED_ASSUMPTION
 from simkit.analyses.result import Result, stacked_by_model
 from simkit.core.arrays import Seed, generator
 from simkit.core.errors import InputError, check_whole, counted, listed
@@ -21,20 +23,9 @@ from simkit.core.outcomes import Outcomes
 from simkit.core.progress import Progress, part_of
 from simkit.core.targets import Average, Target, check_question, serves
 from simkit.core.units import Units
-from simkit.engine.methods import LabelledMethod, Methods, labelled_methods, method_config
-from simkit.engine.tasks import Task
-from simkit.estimators.base import Method, capabilities, takes_embeddings
-from simkit.estimators.registry import METHODS
-from simkit.estimators.usable import NEEDS_BOUNDS
-from simkit.planning.suite_pilot import FEWEST_PILOT_LABELS
+from simkit.engine.methods import Methods
 
 _MAX_PROMPTS = 1_000_000  # for one model; a judgement, since an audit's time grows with the prompts
-# The others are audited only when named. They take a millisecond or more for each simulated benchmark, but
-# for anytime, which is built for repeated looks.
-_USUAL_METHODS = [
-    name for name, kind in METHODS.items() if not kind.slow and name not in ("wild_bootstrap", "anytime")
-]
-_ONLY_WITH = {"two_way": "crossed", "ppi": "gold"}  # the feature without which a method is not a usual one
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +36,7 @@ class Audit(Result):
     ----------
     audit : DataFrame
         For each model and method: its coverage under the best fit and at worst, whether it qualifies, whether
-        it is recommended, and its interval on the real results.
+        it is recommended, and its interval on the real results. `estimate` is the observed score.
     fits : DataFrame
         Each model's best-fitting simulator, and the ``simkit run`` command that repeats its coverage.
     scenarios : DataFrame
@@ -60,6 +51,11 @@ class Audit(Result):
         Which of "crossed", "benchmarks", "gold" and "unbounded" the results have.
     units : Units
         The scores' `bounds`, whether `lower_is_better`, and the `digits` that they are shown with.
+    differences : DataFrame or None
+        For each audited pair and method for a difference: as `audit`, with its false positives for equal
+        models. It is None if no pair was audited.
+    difference_scenarios : DataFrame or None
+        Each of those methods' coverage, width and false positives in every scenario.
 
     Examples
     --------
@@ -67,7 +63,7 @@ class Audit(Result):
     >>> import simkit
     >>> results = pd.DataFrame({"prompt_id": range(200), "cluster": [f"c{n // 20}" for n in range(200)]})
     >>> results["score"] = [int(n % 20 <= 2 * (n // 20)) for n in range(200)]  # from 5% to 95% by cluster
-    >>> result = simkit.audit(simkit.read(results), ["clt", "robust_wide"], replications=200)
+    >>> result = simkit.audit(simkit.read(results), ["clt", "robust"], replications=200)
     >>> result.fits[["clusters", "total_prompts"]]
        clusters  total_prompts
     0        10            200
@@ -82,6 +78,8 @@ class Audit(Result):
     labelled: bool
     features: frozenset[str] = frozenset()
     units: Units = field(default_factory=Units)
+    differences: pd.DataFrame | None = None
+    difference_scenarios: pd.DataFrame | None = None
 
 
 def audit(
@@ -94,22 +92,24 @@ def audit(
     replications: int = 2000,
     rng: Seed = 0,
     progress: Progress | None = None,
+    against: str | None = None,
 ) -> Audit:
-    """Measure each method's coverage on simulators fitted to each model's results, and recommend a method.
+    """Measure whether the default interval, and each other, covers on benchmarks like these results.
 
-    A method qualifies if it misses at most 1.4 times as often as its level allows, under every shape of
-    population that the data do not rule out. Of those, the narrowest in simulation is recommended. A method
-    that ignores the results' crossed factor, benchmarks or gold labels is measured, but never qualifies.
-    With any of those, or unbounded scores, a narrower method is not preferred to `robust` or `robust_wide`.
+    Each model's score is audited, and with two or more models the differences of some pairs. A method
+    qualifies if it misses at most 1.4 times as often as its level allows, in every population that the data
+    do not rule out. One that ignores the results' crossed factor, benchmarks or gold labels never does.
+    The default is recommended if it qualifies, and no other method is recommended in its place. If it falls
+    short, the tables give the confidence level, and for a score the amount of data, at which it would not.
 
     Parameters
     ----------
     board : Leaderboard
         The results, from `read`. Each model is audited in turn.
     method : str, callable or list of them, optional
-        The methods to audit, as in `estimate`; by default every built-in one but the slow `gee`,
-        `mixed_lm` and `wild_bootstrap`, and `bhm_esc`, which needs embeddings. `two_way` is among them only
-        with a crossed factor, and `ppi` only with gold labels.
+        The methods to audit, as in `estimate` and `compare`. A name that both know stands for both, and the
+        default difference is always audited. By default they are all the built-in ones that suit the results,
+        but for the slow ones, `anytime`, and `bhm_esc`, which needs embeddings.
     target : {"new_clusters", "new_prompts", "these_prompts"}
         The population whose true score the intervals should cover.
     average : {"micro", "macro"}
@@ -122,6 +122,10 @@ def audit(
         The source of randomness for the fit and the simulations.
     progress : callable, optional
         Called with each further share of the work that is done.
+    against : str, optional
+        Audit each other model's score less this one's. Without it, all pairs of up to four models are
+        audited. Of more, they are the four leading pairs of neighbours, and the two whose gap is most
+        lopsided.
 
     Returns
     -------
@@ -136,26 +140,40 @@ def audit(
     >>> import simkit
     >>> results = pd.DataFrame({"prompt_id": range(200), "cluster": [f"c{n // 20}" for n in range(200)]})
     >>> results["score"] = [int(n % 20 <= 2 * (n // 20)) for n in range(200)]  # from 5% to 95% by cluster
-    >>> result = simkit.audit(simkit.read(results), ["clt", "robust_wide"], replications=200)
-    >>> result.audit[["method", "recommended"]]
-            method  recommended
-    0          clt        False
-    1  robust_wide         True
+    >>> result = simkit.audit(simkit.read(results), ["clt", "robust"], replications=200)
+    >>> result.audit[["method", "qualifies", "recommended"]]
+       method  qualifies  recommended
+    0     clt      False        False
+    1  robust       True         True
+
+    With two models, the methods for their difference are audited too.
+
+    >>> other = results.assign(score=[int(n % 20 <= 11) for n in range(200)])
+    >>> board = simkit.read(pd.concat([results.assign(model="old"), other.assign(model="new")]))
+    >>> result = simkit.audit(board, "paired", against="old", replications=100)
+    >>> result.differences[["a", "b", "method", "difference"]].round(2)
+         a    b  method  difference
+    0  new  old  paired         0.1
+    1  new  old  robust         0.1
     """
     check_board(board)
     question = check_question(target, average, confidence_level)
     replications = check_whole("replications", replications, 100, 10**6)
     seed = check_whole("the seed", rng if isinstance(rng, Integral) else generator(rng).integers(2**31), 0)
     features, labelled = board.outcomes.features, board.clusters is not None
-    methods, method_notes = _methods_to_audit(method, features)
+    has_pairs = len(board.models) > 1
+    if against is not None:
+        board.position(against)
+        if not has_pairs:
+            raise InputError(f"there is no model to set against {against}: give results for two or more")
+    methods, pair_methods, method_notes = methods_to_audit(
+        method, features, _has_single_passes(board.outcomes, average), has_pairs
+    )
     # Without labels each prompt is a cluster, so new prompts are simulated as new clusters.
     differ = "crossed" in features or (has_clusters(board.outcomes) if features else labelled)
     simulated: Target = "new_clusters" if serves("new_clusters", target, differ) else target
-    entries = [
-        LabelledMethod.from_config(label, method_config(each), METHODS, ("data",))
-        for label, each in methods.items()
-    ]
-    tasks = [Task(entry, simulated, average, confidence_level) for entry in entries]
+    trial = MethodsOnTrial(methods, 1, simulated, average, confidence_level, replications, seed)
+    pair_trial = replace(trial, methods=pair_methods, models=2)
     models, notes = _auditable_models(board, simulated)
     fit_shapes = can_be_fitted(board.outcomes, simulated)
     if fit_shapes and (uneven := [model for model, data in models.items() if np.ptp(data.trials)]):
@@ -163,67 +181,43 @@ def audit(
             f"Prompts have unequal generations for {listed(uneven, 3)}. Each simulated prompt has their "
             "harmonic mean, which flatters beta_pooled."
         )
-    auditor = Auditor(methods, tasks, replications, seed, part_of(progress, 1 / len(models)), fit_shapes)
+    pairs, pair_notes = choose_pairs(board, list(models), against, pair_trial)
+    step = part_of(progress, 1 / (len(models) + len(pairs)))
+    auditor = Auditor(trial, step, fit_shapes)
     with threadpool_limits(1):
+        by_pair = [pair.tables(pair_trial, step) for pair in pairs]
         tables = stacked_by_model({model: auditor.tables(data) for model, data in models.items()})
     for name in ("audit", "scenarios"):
         tables[name] = tables[name].assign(**question)
+    for name in by_pair[0] if by_pair else ():
+        tables[name] = pd.concat([own[name] for own in by_pair], ignore_index=True).assign(**question)
     if len(unlike := tables["fits"].dropna(subset="unlike")):
+        first = "the best fit" if fit_shapes else listed(unlike["simulator"].unique())
+        advice = (
+            "Trust worst_coverage over coverage there" if fit_shapes else "The audit is a rough guide there"
+        )
         notes.append(
-            f"For {counted(len(unlike), 'model')} the best fit is unlike the real benchmark "
-            f"({listed(unlike['model'] + ': ' + unlike['unlike'], 3)}). Trust worst_coverage over coverage "
-            "there."
+            f"For {counted(len(unlike), 'model')} {first} is unlike the real benchmark "
+            f"({listed(unlike['model'] + ': ' + unlike['unlike'], 3)}). {advice}."
         )
     if not fit_shapes:
         notes += _assumptions(board, tables["scenarios"], tables["fits"])
-    notes = [*board.notes, *method_notes, *notes]
+    notes = [*board.notes, *method_notes, *notes, *pair_notes]
     return Audit(**tables, notes=tuple(notes), labelled=labelled, features=features, units=board.units)
 
 
-def _methods_to_audit(
-    method: Methods | None, features: Collection[str]
-) -> tuple[dict[str, Method], list[str]]:
-    """Build the methods that were named, or the usual ones, with a note on any that can give no interval."""
-    usual = [name for name in _USUAL_METHODS if name not in _ONLY_WITH or _ONLY_WITH[name] in features]
-    methods = dict(labelled_methods(usual if method is None else method))
-    if unsupported := [label for label, each in methods.items() if takes_embeddings(each)]:
-        raise InputError(f"{unsupported[0]} needs embeddings, which an audit does not simulate: leave it out")
-    need_bounds = [
-        label
-        for label, each in methods.items()
-        if "unbounded" in features and "unbounded" not in capabilities(each).uses
-    ]
-    if not need_bounds:
-        return methods, []
-    if len(need_bounds) == len(methods):
-        raise InputError(f"{need_bounds[0]} {NEEDS_BOUNDS}")
-    note = f"Left out, since they give no interval for unbounded scores: {listed(need_bounds)}."
-    return {label: each for label, each in methods.items() if label not in need_bounds}, [note]
-
-
-def _fault_of_design(data: Outcomes, board: Leaderboard, target: Target) -> str | None:
-    """Say why one model's results on a suite, a crossed factor or gold labels cannot be audited, if so."""
-    parts = data.by_benchmark
-    if board.benchmarks and any(lacking := [part.summary.prompts == 0 for part in parts]):
-        return lacking_benchmarks(compress(board.benchmarks, lacking))
-    where = " in each benchmark" if board.benchmarks else ""
-    for part in parts:
-        if board.benchmarks and part.summary.clusters < 2:
-            return "it needs results on at least 2 prompts in each benchmark"
-        if part.gold is not None and np.isfinite(part.gold).sum() < FEWEST_PILOT_LABELS:
-            return f"it needs at least {FEWEST_PILOT_LABELS} gold labels{where} to show how the judge errs"
-        if target == "new_clusters" and part.crossed is not None and not np.ptp(part.crossed):
-            return f"it needs at least 2 crossed values{where}, or --target new_prompts"
-    return None
+def _has_single_passes(data: Outcomes, average: Average) -> bool:
+    """Say whether each prompt has one 0/1 outcome and counts the same, so that McNemar's test applies."""
+    equal_weights = average == "micro" or not np.ptp(np.bincount(data.layout.codes.ravel()))
+    return bool(equal_weights and not data.repeated and np.isin(data.scores, data.bounds).all())
 
 
 def _assumptions(board: Leaderboard, scenarios: pd.DataFrame, fits: pd.DataFrame) -> Iterator[str]:
     """Say what an audit without the fitted shapes leaves out, and what it takes for granted."""
     yield (
         "The fitted shapes (beta, logit_normal, rare_failures and rare_successes) cannot describe these "
-        "results, and are left out. So no scenario has a rare kind of cluster, or a more extreme score, than "
-        "your data show. That flatters any method that makes no allowance for those, so robust or "
-        "robust_wide is recommended wherever one of them qualifies."
+        "results, and are left out. So no scenario for a score has a rare kind of cluster, or a more extreme "
+        "score, than your data show. That flatters any method that makes no allowance for those."
     )
     if "unbounded" in board.outcomes.features:
         yield f"{UNBOUNDED_ASSUMPTION} An audit cannot test that."
@@ -249,7 +243,7 @@ def _auditable_models(board: Leaderboard, target: Target) -> tuple[dict[str, Out
         order = best_models_first(board, "micro")
     every = {board.models[index]: board.outcomes[index].without_absent() for index in order}
     faults = {
-        model: fault for model, data in every.items() if (fault := _fault_of_design(data, board, target))
+        model: fault for model, data in every.items() if (fault := fault_of_design(data, board, target))
     }
     if len(faults) == len(every):
         raise InputError("{} cannot be audited: {}".format(*next(iter(faults.items()))))

@@ -2,7 +2,7 @@
 
 import dataclasses
 import shlex
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,36 +16,26 @@ from simkit.analyses.audit.fit_checks import (
     statistic_names,
 )
 from simkit.analyses.audit.populations import FITTED_EFFECTS, design_populations
-from simkit.analyses.audit.simulation import measure_shape
-from simkit.core.arrays import generator
+from simkit.analyses.audit.simulation import ScoreAudit, ShapeResults, measure_shape
+from simkit.analyses.audit.verdicts import MethodsOnTrial, Populations, least_coverage
+from simkit.core.arrays import Floats, generator
 from simkit.core.errors import listed
 from simkit.core.outcomes import Outcomes
-from simkit.core.progress import Progress, part_of
+from simkit.core.progress import Progress
 from simkit.core.targets import Target, check_question
 from simkit.core.units import UNIT_BOUNDS, Bounds
 from simkit.engine.keys import plain
-from simkit.engine.tasks import Task
-from simkit.estimators.base import BuiltIn, Method, capabilities, served
-from simkit.estimators.registry import interval
-from simkit.estimators.robust import Robust
+from simkit.estimators.base import BuiltIn
 from simkit.estimators.usable import StandardScale
 from simkit.simulators.base import MOST_PROMPTS, Simulator
 from simkit.simulators.fitting import FittedSimulators, fit
 from simkit.simulators.resample import OwnPrompts
 
-_MAX_MISS_RATIO = 1.4
-"""A method qualifies if it misses at most this many times as often as its level allows. That makes 93% the
-bar for a 95% interval, and is a judgement. reports/audits measures how the recommendations then hold."""
 _MISFIT_P_VALUE = 0.002
 """The two-sided p-value at which one statistic rules out a shape. It is a judgement, set low since there are
 seven statistics, and a shape that is wrongly dropped makes the worst case too hopeful."""
-_MAX_POSTERIOR_DRAWS, _MIN_REPLICATIONS_PER_DRAW = 40, 25  # for each shape; both are judgements
-_GROWTH_FACTORS = (2, 4, 8)  # the multiples of the data that are tried if no method qualifies; a judgement
-
-
-def least_coverage(level: float) -> float:
-    """Return the lowest coverage at which a method of this confidence level qualifies."""
-    return max(1 - _MAX_MISS_RATIO * (1 - level), 0)
+_DRAWS_TO_RULE_OUT = round(2 / _MISFIT_P_VALUE)  # with fewer simulated benchmarks, no p-value is that low
+_GROWTH_FACTORS = (2, 4, 8)  # the multiples of the data that are tried if none is recommended; a judgement
 
 
 def can_be_fitted(data: Outcomes, target: Target) -> bool:
@@ -67,46 +57,41 @@ def checked_scenario(scenarios: Collection[str]) -> str:
 
 @dataclass(frozen=True)
 class Auditor:
-    """The settings of an audit. `tasks` has one task for each of `methods`, all with the same question."""
+    """The settings of an audit of scores."""
 
-    methods: Mapping[str, Method]
-    tasks: Sequence[Task]
-    replications: int
-    seed: int
+    trial: MethodsOnTrial
     progress: Progress
     fit_shapes: bool
     """Whether the fitted simulators serve, as `can_be_fitted` says."""
 
     def tables(self, data: Outcomes) -> dict[str, pd.DataFrame]:
-        """Audit one model's results, and return its rows of each table of an `Audit`."""
-        draws = min(_MAX_POSTERIOR_DRAWS, self.replications // _MIN_REPLICATIONS_PER_DRAW)
-        target, rng, fitted, bounds = self.tasks[0].target, generator(self.seed), None, None
-        shapes: Mapping[str, Sequence[Simulator]]
+        """Audit one model's results, and return its rows of each table that an `Audit` has for scores."""
+        trial, rng, fitted, bounds = self.trial, generator(self.trial.seed), None, None
+        shapes: Populations
         if self.fit_shapes:
             bounds = None if data.bounds == UNIT_BOUNDS else data.bounds
-            fitted = fit(StandardScale.of([data]).standardised(data) if bounds else data, target, draws, rng)
+            standard = StandardScale.of([data]).standardised(data) if bounds else data
+            fitted = fit(standard, trial.target, trial.blended, rng)
             shapes = {"best_fit": [fitted.best], **fitted.draws}
         else:
-            shapes = design_populations(data, target, draws, rng)
-        first, step, measured = next(iter(shapes)), part_of(self.progress, 1 / len(shapes)), {}
-        for shape, members in shapes.items():  # the first is run in full, as its command would be
-            bar = 0 if shape == first else least_coverage(self.tasks[0].level)
-            measured[shape] = measure_shape(
-                members, self.tasks, self.replications, self.seed, step, bar, bounds
-            )
+            shapes = design_populations(data, trial.target, trial.blended, rng)
+        first, measured = next(iter(shapes)), trial.measure(shapes, self.progress, bounds)
         real = benchmark_statistics(data)
-        checks = pd.concat([checks_table(shape, each.statistics, real) for shape, each in measured.items()])
+        checks = pd.concat(
+            [self._checks(shape, shapes[shape], each, real, bounds) for shape, each in measured.items()]
+        )
         checks = checks[checks["statistic"].isin(statistic_names(data.bounds))]
         unlike = checks[checks["p_value"] <= _MISFIT_P_VALUE]
         misfits = unlike["statistic"][unlike["scenario"] == first]
-        # A fault that the first shape shares is no reason to set another aside.
-        ruled_out = set(unlike["scenario"][~unlike["statistic"].isin(misfits)])
+        if fitted:  # A fault that the best fit shares is no reason to set another shape aside.
+            unlike = unlike[~unlike["statistic"].isin(misfits)]
+        ruled_out = set(unlike["scenario"]) - {first}
         scenarios = pd.DataFrame(
             {"scenario": shape, "plausible": shape not in ruled_out, "method": label, **values}
             for shape, each in measured.items()
             for label, values in each.by_method.items()
         )
-        verdicts = self._judge_methods(data, scenarios)
+        verdicts = trial.verdicts([data], scenarios[scenarios["plausible"]], shapes, bounds)
         plausible = [members for shape, members in shapes.items() if shape not in ruled_out]
         row = _describe_design(data) | (self._describe_fit(fitted, data.bounds) if fitted else _no_fit(first))
         row |= {"unlike": listed(misfits) or None}
@@ -119,44 +104,24 @@ class Auditor:
             "profiles": profile_table(measured[checked_scenario(shapes)].statistics, real),
         }
 
-    def _judge_methods(self, data: Outcomes, scenarios: pd.DataFrame) -> pd.DataFrame:
-        """Tabulate each method's coverage and real interval, and recommend the narrowest that qualifies.
+    def _checks(
+        self,
+        shape: str,
+        members: Sequence[Simulator],
+        found: ShapeResults,
+        real: Floats,
+        bounds: Bounds | None,
+    ) -> pd.DataFrame:
+        """Check one scenario against the real benchmark.
 
-        Widths are those in simulation, since the narrowest real interval is the likeliest to be wrong.
-        Without the fitted shapes, no scenario has the rare clusters or scores that the default allows for.
-        A narrower method is then flattered, so it is recommended only if the default does not qualify.
+        If a real statistic is beyond all the simulated ones, and those are too few to rule the scenario out,
+        enough are drawn. Otherwise a short audit would keep a scenario however badly it fits.
         """
-        task, rows = self.tasks[0], []
-        question = check_question(task.target, task.average, task.level)
-        for label, shapes in scenarios[scenarios["plausible"]].groupby("method", sort=False):
-            best_fit, worst = shapes.iloc[0], shapes.iloc[shapes["coverage"].argmin()]
-            real = interval(data, self.methods[str(label)], rng=self.seed, **question)
-            ignored = data.features - capabilities(self.methods[str(label)]).uses - {"unbounded"}
-            usable = np.isfinite(real.width) and not real.warning and not ignored
-            rows.append(
-                {
-                    "method": label,
-                    **best_fit[["coverage", "coverage_mcse"]],
-                    "worst_coverage": worst["coverage"],
-                    "worst_coverage_mcse": worst["coverage_mcse"],
-                    "worst_scenario": worst["scenario"],
-                    **best_fit[["width", "width_mcse", "replications", "failures"]],
-                    "qualifies": bool(usable and worst["coverage"] >= least_coverage(task.level) - 1e-12),
-                    **{name: float(getattr(real, name)) for name in ("estimate", "low", "high")},
-                    "built_for": served(self.methods[str(label)], task.target),
-                    "reason": real.reason or None,
-                    "warning": real.warning or None,
-                    **({"ignores": listed(sorted(ignored)) or None} if data.features else {}),
-                }
-            )
-        table = pd.DataFrame(rows)
-        candidates = table[table["qualifies"]]
-        defaults = candidates.loc[[isinstance(self.methods[each], Robust) for each in candidates["method"]]]
-        narrowest = (
-            (candidates if self.fit_shapes or defaults.empty else defaults).nsmallest(1, "width").index
-        )
-        table.insert(list(table).index("qualifies"), "recommended", table.index.isin(narrowest))
-        return table
+        checks, drawn = checks_table(shape, found.statistics, real), len(found.statistics)
+        if drawn >= _DRAWS_TO_RULE_OUT or checks["p_value"].min() > 2 / (drawn + 1):
+            return checks
+        more = measure_shape(ScoreAudit(), members, [], _DRAWS_TO_RULE_OUT, self.trial.seed, bounds=bounds)
+        return checks_table(shape, more.statistics, real)
 
     def _describe_fit(self, fitted: FittedSimulators, bounds: Bounds) -> dict[str, Any]:
         """Describe the simulator that fits the real benchmark best, with its mean in the scores' units."""
@@ -177,17 +142,17 @@ class Auditor:
 
         It leaves out methods with settings of their own and users' functions, which a command cannot name.
         """
-        task = self.tasks[0]
+        trial = self.trial
         names = [
-            each.name for each in self.methods.values() if isinstance(each, BuiltIn) and each == type(each)()
+            each.name for each in trial.methods.values() if isinstance(each, BuiltIn) and each == type(each)()
         ]
         settings = {
             "simulator": best.name,
             **{f"simulator.{key}": value for key, value in plain(best.identity()).items()},
             "methods": list(dict.fromkeys(names)) or ["robust"],
-            **check_question(task.target, task.average, task.level),
-            "replications": self.replications,
-            "seed": self.seed,
+            **check_question(trial.target, trial.average, trial.level),
+            "replications": trial.replications,
+            "seed": trial.seed,
         }
         words = (
             f"{key}=[{','.join(map(str, value))}]" if isinstance(value, list) else f"{key}={value}"
@@ -199,26 +164,25 @@ class Auditor:
     def _nearest_method(
         self, verdicts: pd.DataFrame, shapes: list[Sequence[Simulator]], bounds: Bounds | None
     ) -> dict[str, Any]:
-        """If no method qualifies, name the nearest, and the multiple of the data at which it would.
+        """If no method is recommended, name the nearest, and the multiple of the data at which it qualifies.
 
-        A method whose real interval has no fault is preferred. The growth is NaN if no multiple will do,
-        or if there are no `shapes` to enlarge.
+        The nearest is the default if that was audited, and else the best of those whose real interval has no
+        fault. The growth is NaN if no multiple will do, or if there are no `shapes` to enlarge.
         """
         if verdicts["recommended"].any():
             return {"nearest": None, "growth": np.nan}
         usable = verdicts["reason"].isna() & verdicts["warning"].isna()
         if "ignores" in verdicts:
             usable &= verdicts["ignores"].isna()
-        position = int((verdicts["worst_coverage"] + usable).argmax())
-        task, label, growth = self.tasks[position], verdicts["method"][position], np.nan
-        for factor in _GROWTH_FACTORS if usable[position] and shapes else ():
+        position = int((verdicts["worst_coverage"] + usable + 3 * verdicts["is_default"]).argmax())
+        trial, label, growth = self.trial, verdicts["method"][position], np.nan
+        falls_short = usable[position] and not verdicts["qualifies"][position]
+        for factor in _GROWTH_FACTORS if falls_short and shapes else ():
             if factor * shapes[0][0].most_cells(1e-6) > MOST_PROMPTS:
                 break
-            grown = ([_enlarge(member, factor, task.target) for member in members] for members in shapes)
-            found = (
-                measure_shape(each, [task], self.replications, self.seed, bounds=bounds) for each in grown
-            )
-            if all(each.by_method[label]["coverage"] >= least_coverage(task.level) for each in found):
+            grown = ([_enlarge(member, factor, trial.target) for member in members] for members in shapes)
+            found = (trial.run(each, [trial.tasks[label]], bounds) for each in grown)
+            if all(each.by_method[label]["coverage"] >= least_coverage(trial.level) for each in found):
                 growth = factor
                 break
         return {"nearest": label, "growth": growth}

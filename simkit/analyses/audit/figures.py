@@ -5,10 +5,10 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from simkit.analyses.audit.auditor import least_coverage
 from simkit.analyses.audit.fit_checks import simulated_ones, statistic_names
+from simkit.analyses.audit.verdicts import least_coverage
 from simkit.core.formatting import percent
-from simkit.core.short_names import shortened
+from simkit.core.short_names import short_names, shortened
 from simkit.core.units import Bounds
 from simkit.plots import audits, style
 from simkit.report.blocks import Picture
@@ -36,6 +36,33 @@ def coverage_picture(scenarios: pd.DataFrame, suffix: str) -> Picture:
         "of the dotted one. An arrowhead is a mark off the scale."
     )
     return Picture(f"coverage{suffix}", caption, draw)
+
+
+def difference_picture(scenarios: pd.DataFrame, suffix: str) -> Picture:
+    """Show one pair's coverage in each scenario, beside the false positives in those with equal models."""
+    first, has_equal = scenarios.iloc[0], scenarios["false_positive_rate"].notna().any()
+    level, pair = first["confidence_level"], short_names([first["a"], first["b"]], 28).values()
+    title = f"{' less '.join(pair)}: {first['target']}, {first['average']} average"
+
+    def draw(ax: Any = None) -> Figure:
+        height = 1.4 + 0.28 * max(scenarios["method"].nunique(), 4)
+        with style.canvas(ax, height, title, 2, sharey=True) as canvas:
+            left, right = canvas.axes
+            zoomed = max(1 - _ZOOMED_MISS_RATIO * (1 - level), 0)
+            audits.plot_coverage_by_shape(scenarios, least_coverage(level), zoomed * has_equal, ax=left)
+            if has_equal:
+                audits.plot_false_positives(scenarios, least_coverage(level), ax=right)
+            else:
+                audits.plot_coverage_by_shape(scenarios, least_coverage(level), zoomed, ax=right)
+            canvas.legend(audits.shape_looks(scenarios) | audits.LINE_LOOKS)
+            return canvas.figure
+
+    caption = (
+        "Each method for the difference in each population, with 95% Monte Carlo bars. A dashed line is what "
+        f"a {percent(level)} interval promises; a method qualifies if no mark is on the wrong side of a "
+        "dotted one. An arrowhead is a mark off the scale."
+    )
+    return Picture(f"differences{suffix}", caption, draw)
 
 
 def likeness_picture(checks: pd.DataFrame, profile: pd.DataFrame, bounds: Bounds, suffix: str) -> Picture:

@@ -7,24 +7,43 @@ gold labels or unbounded scores, the results are resampled, and drawn again with
 import math
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
+from simkit.analyses.phrases import lacking_benchmarks
 from simkit.core.arrays import Array, Floats
 from simkit.core.errors import InputError
+from simkit.core.leaderboard import Leaderboard
 from simkit.core.numbering import benchmark_numbers, prompt_count
 from simkit.core.outcomes import Outcomes
 from simkit.core.targets import Target
 from simkit.core.truth import Draw
 from simkit.estimators.judge import Correction
-from simkit.planning.suite_pilot import PilotSuite
+from simkit.planning.suite_pilot import FEWEST_PILOT_LABELS, PilotSuite
 from simkit.simulators.base import Simulator
 from simkit.simulators.pilot_cells import PilotCells
 from simkit.simulators.resample import OwnPrompts, ResampledClusters
 
 FITTED_EFFECTS = "fitted_effects"
 """The name of the scenario that `PilotCells` draws."""
+
+
+def fault_of_design(data: Outcomes, board: Leaderboard, target: Target) -> str | None:
+    """Say why one model's results on a suite, a crossed factor or gold labels cannot be audited, if so."""
+    parts = data.by_benchmark
+    if board.benchmarks and any(lacking := [part.summary.prompts == 0 for part in parts]):
+        return lacking_benchmarks(compress(board.benchmarks, lacking))
+    where = " in each benchmark" if board.benchmarks else ""
+    for part in parts:
+        if board.benchmarks and part.summary.clusters < 2:
+            return "it needs results on at least 2 prompts in each benchmark"
+        if part.gold is not None and np.isfinite(part.gold).sum() < FEWEST_PILOT_LABELS:
+            return f"it needs at least {FEWEST_PILOT_LABELS} gold labels{where} to show how the judge errs"
+        if target == "new_clusters" and part.crossed is not None and not np.ptp(part.crossed):
+            return f"it needs at least 2 crossed values{where}, or --target new_prompts"
+    return None
 
 
 def design_populations(
@@ -38,11 +57,8 @@ def design_populations(
     whole_clusters = data.gold is not None and _labels_whole_clusters(data)
     populations: dict[str, list[Simulator]] = {}
     if target != "these_prompts":
-        complete, hiding = [data], dict[str, Any]()
-        if data.gold is not None and (share := float(np.isfinite(data.gold).mean())) < 1:
-            complete = [with_imputed_gold(data, whole_clusters, rng) for _ in range(imputations)]
-            hiding = {"gold_share": share, "gold_by": "clusters" if whole_clusters else "prompts"}
-        populations["resample"] = [_resampled(each, target, hiding) for each in complete]
+        complete, hiding = completed_by_imputation(data, imputations, rng)
+        populations["resample"] = [resampled(each, target, hiding) for each in complete]
     with suppress(InputError):
         pilot = PilotSuite.of([data], target)
         labels = tuple(each.scores.shape[1] for each in pilot.benchmarks)
@@ -54,6 +70,26 @@ def design_populations(
             "gold labels: give another --target"
         )
     return populations
+
+
+def completed_by_imputation(
+    data: Outcomes, imputations: int, rng: np.random.Generator
+) -> tuple[list[Outcomes], dict[str, Any]]:
+    """Return versions of the results that lack no gold label, and the settings that hide as many again.
+
+    `data` is one model's, or those of two that have labels on the same prompts. If it lacks none, it is the
+    only version.
+    """
+    if data.gold is None or (share := float(np.isfinite(data.gold).mean())) == 1:
+        return [data], {}
+    whole_clusters = _labels_whole_clusters(_first_model(data))
+    hiding = {"gold_share": share, "gold_by": "clusters" if whole_clusters else "prompts"}
+    return [with_imputed_gold(data, whole_clusters, rng) for _ in range(imputations)], hiding
+
+
+def _first_model(data: Outcomes) -> Outcomes:
+    """Return one model's results, or the first of a pair's. Both of a pair have the same design."""
+    return data[0] if data.shape[:-1] else data
 
 
 def has_clusters(data: Outcomes) -> bool:
@@ -75,13 +111,13 @@ class _UngroupedPrompts(OwnPrompts):
         return super()._as_observed(outcomes.replace_trusted(clusters=outcomes.prompt_layout), *more, **named)
 
 
-def _resampled(data: Outcomes, target: Target, hiding: dict[str, Any]) -> Simulator:
+def resampled(data: Outcomes, target: Target, hiding: dict[str, Any]) -> Simulator:
     """Resample what the target draws again. `hiding` has the settings that hide most of the gold labels."""
     if target == "new_clusters":
         return ResampledClusters(data=data, **hiding)
-    if has_clusters(data):
+    if has_clusters(_first_model(data)):
         return OwnPrompts(data=data, **hiding)
-    return _UngroupedPrompts(data=data.replace(clusters=np.zeros(data.shape, dtype=int)), **hiding)
+    return _UngroupedPrompts(data=data.replace(clusters=np.zeros(data.shape[-1], dtype=int)), **hiding)
 
 
 def with_imputed_gold(data: Outcomes, whole_clusters: bool, rng: np.random.Generator) -> Outcomes:
@@ -90,9 +126,11 @@ def with_imputed_gold(data: Outcomes, whole_clusters: bool, rng: np.random.Gener
     The donor is from the same benchmark. If the prompt's cluster has m donors, it is one of those with the
     chance m/(m + 1), so that the judge errs by cluster as it was seen to. If `whole_clusters` were labelled,
     each of the others borrows the donors of a random one. With no donor, the judge is taken to be right.
+    Two models take their labels from one donor, so that the judge's errors on them stay related.
     """
     assert data.gold is not None
-    gold, labelled, clusters = data.gold.copy(), np.isfinite(data.gold), data.clusters.copy()
+    gold, scores = np.atleast_2d(data.gold).copy(), np.atleast_2d(data.scores)
+    labelled, clusters = np.isfinite(gold[0]), _first_model(data).clusters.copy()
     suite = benchmark_numbers(data)
     for benchmark in np.unique(suite):
         own = np.flatnonzero(suite == benchmark)
@@ -100,20 +138,26 @@ def with_imputed_gold(data: Outcomes, whole_clusters: bool, rng: np.random.Gener
             lenders = np.unique(clusters[own][labelled[own]])
             borrowed = rng.choice(lenders, data.layout.count)[clusters[own]]
             clusters[own] = np.where(np.isin(clusters[own], lenders), clusters[own], borrowed)
-        bands = _score_bands(data.scores[own], labelled[own])
+        bands = _joint_bands(scores[:, own], labelled[own])
         for band in np.unique(bands):
             alike = own[bands == band]
             donors, lacking = alike[labelled[alike]], alike[~labelled[alike]]
-            gold[lacking] = (
-                gold[_drawn_donors(donors, lacking, clusters, rng)] if donors.size else data.scores[lacking]
+            gold[:, lacking] = (
+                gold[:, _drawn_donors(donors, lacking, clusters, rng)] if donors.size else scores[:, lacking]
             )
-    return data.replace_trusted(gold=gold)
+    return data.replace_trusted(gold=gold.reshape(data.shape))
 
 
-def _score_bands(scores: Floats, labelled: Array) -> Array:
-    """Number the judge's distinct scores; or, if L labels are too few for that, √L bands of equal count."""
+def _joint_bands(scores: Floats, labelled: Array) -> Array:
+    """Number the prompts that the judge scored alike for every model, in about √L bands for L labels."""
+    count = max(round(math.sqrt(labelled.sum()) ** (1 / len(scores))), 2)
+    bands = [_score_bands(own, labelled, count) for own in scores]
+    return np.unique(bands, axis=1, return_inverse=True)[1].ravel()
+
+
+def _score_bands(scores: Floats, labelled: Array, count: int) -> Array:
+    """Number the judge's distinct scores; or, if there are more, `count` bands with equally many labels."""
     distinct, codes = np.unique(scores, return_inverse=True)
-    count = max(round(math.sqrt(labelled.sum())), 2)
     if len(distinct) <= count:
         return codes
     return np.searchsorted(np.quantile(scores[labelled], np.arange(1, count) / count, method="lower"), scores)

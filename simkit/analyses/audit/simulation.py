@@ -28,6 +28,7 @@ from simkit.engine.study import Study
 from simkit.engine.tasks import Block, Task
 from simkit.estimators.base import BuiltIn
 from simkit.simulators.base import Simulator
+from simkit.studies.comparison import FALSE_POSITIVE_RATE, ComparisonStudy
 
 # Judgements, which spread the cost of a call over several replications. Changing either moves the streams.
 _REPLICATIONS_PER_TURN, _MAX_BLEND_BLOCK = 5, 500
@@ -74,7 +75,7 @@ class Blend(Scenario):
         draws = [member(int(n), rng) for member, n in zip(self.members, counts, strict=False) if n]
 
         def truth(target: Target, average: Average) -> Floats:
-            each = [np.broadcast_to(d.truth.value(target, average), d.outcomes.shape[0]) for d in draws]
+            each = [np.broadcast_to(d.truth.value(target, average), d.outcomes.shape[:-1]) for d in draws]
             return np.concatenate(each)
 
         outcomes = Outcomes.concat(draw.outcomes for draw in draws)
@@ -106,7 +107,7 @@ class FitStatistics(BuiltIn):
 _DESCRIBE = Task(LabelledMethod(FitStatistics.name, FitStatistics()), "new_clusters", "micro", 0.95)
 
 
-class AuditStudy(Study):
+class ScoreAudit(Study):
     """Each method's coverage and width, with one more task that yields the `benchmark_statistics`."""
 
     measures = (COVERAGE, WIDTH)
@@ -117,17 +118,24 @@ class AuditStudy(Study):
         return interval_replications(block.intervals(task, block.outcomes), block.truth(task))
 
 
+class DifferenceAudit(ComparisonStudy):
+    """The comparison study, with only the measures that an audit reports."""
+
+    measures = (COVERAGE, WIDTH, FALSE_POSITIVE_RATE)
+
+
 @dataclass(frozen=True)
 class ShapeResults:
     """What was measured under one shape of population."""
 
     by_method: dict[str, dict[str, float]]
-    """Coverage and mean width, each with its Monte Carlo SE, and the failures, which count as misses."""
+    """The study's measures, each with its Monte Carlo SE, and the failures, which count as misses."""
     statistics: Floats
-    """The `benchmark_statistics` of each simulated benchmark."""
+    """The `benchmark_statistics` of each simulated benchmark. It is empty for a difference."""
 
 
 def measure_shape(
+    study: ScoreAudit | DifferenceAudit,
     members: Sequence[Simulator],
     tasks: Sequence[Task],
     replications: int,
@@ -144,29 +152,32 @@ def measure_shape(
     blend, store = Blend(members[0], tuple(members), replications, bounds), MemoryStore()
     size, hopeless = blend.block_size, bar - _HOPELESS_SHORTFALL
     first_look = size * math.ceil(_MIN_REPLICATIONS_TO_STOP / size) if hopeless >= 0 else replications
-    job = Job(AuditStudy(), seed, 0, blend, (*tasks, _DESCRIBE), keep=True)
+    describing = (_DESCRIBE,) if isinstance(study, ScoreAudit) else ()
+    job = Job(study, seed, 0, blend, (*tasks, *describing), keep=True)
     records: dict[Task, Record] = {}
     for wanted in (*range(first_look, replications, size), replications):
         advance = part_of(progress, (wanted - job.replications) / replications)
         job = replace(job, replications=wanted)
         records |= evaluate([job], store, progress=advance)[0].records
         running = [t for t in tasks if records[t].total.estimates([COVERAGE])["coverage"][0] > hopeless]
-        job = replace(job, tasks=(*running, _DESCRIBE))
+        job = replace(job, tasks=(*running, *describing))
     drawn_by = np.concatenate([blend.drawn_by(index) for index in range(math.ceil(replications / size))])
     kept = {task: Replications.concat(list(store.replications(record))) for task, record in records.items()}
-    by_method = {t.method.label: _summarise(records[t], kept[t], t.level, drawn_by) for t in tasks}
-    return ShapeResults(by_method, kept[_DESCRIBE].values["statistics"])
+    by_method = {t.method.label: _summarise(study, records[t], kept[t], t.level, drawn_by) for t in tasks}
+    return ShapeResults(by_method, kept[_DESCRIBE].values["statistics"] if describing else np.empty(0))
 
 
-def _summarise(record: Record, kept: Replications, level: float, drawn_by: Array) -> dict[str, float]:
+def _summarise(
+    study: Study, record: Record, kept: Replications, level: float, drawn_by: Array
+) -> dict[str, float]:
     """Report a method's measures, with Monte Carlo SEs that are clustered by the member that drew the data.
 
     The members are themselves drawn at random. A few can agree by chance, so an SE is never below that of
     independent replications.
     """
     row: dict[str, float] = {}
-    for measure in AuditStudy.measures:
-        mean, _ = record.total.estimates([measure])[measure.name]
+    for measure in study.measures:
+        mean, _ = record.total.estimates([measure]).get(measure.name, (math.nan, math.nan))
         residuals = np.asarray(measure.numbers(kept, level), dtype=float) - mean
         known = np.flatnonzero(~np.isnan(residuals))
         spread = max(map(np.linalg.norm, (residuals[known], np.bincount(drawn_by[known], residuals[known]))))

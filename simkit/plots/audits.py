@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from simkit.core.arrays import Floats
+from simkit.core.arrays import Array
 from simkit.core.short_names import short_names
 from simkit.plots import style
 
@@ -66,7 +66,7 @@ def plot_false_positives(scenarios: pd.DataFrame, required: float, *, ax: Axes |
     return ax
 
 
-def _plot_by_shape(ax: Axes, scenarios: pd.DataFrame, measure: str) -> list[tuple[Floats, Floats, str]]:
+def _plot_by_shape(ax: Axes, scenarios: pd.DataFrame, measure: str) -> list[tuple[Array, Array, str]]:
     """Draw a proportion with a row for each method and a mark for each shape.
 
     Return each shape's values, with the heights and the colour at which they were drawn.

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from collections.abc import Sequence
 
-from simkit.analyses.command import AnalysisCommand, Flag, build_methods
+from simkit.analyses.command import METHOD_SETTING, AnalysisCommand, Flag, build_methods
 
 
 def _prepare(args: Namespace) -> None:
@@ -28,9 +28,10 @@ COMMAND = AnalysisCommand(
     flags=[
         Flag(
             "--method M,...",
-            "for scores or differences; default all but the slow; see `simkit list methods`",
+            "for scores or differences; default all but anytime and the slow; see `simkit list methods`",
             action="append",
         ),
+        METHOD_SETTING,
         Flag("--replications N", "benchmarks to simulate for each scenario (default 2000)", type=int),
         Flag("--against MODEL", "audit each other model's score less this one's (default: up to 6 pairs)"),
     ],

@@ -49,7 +49,9 @@ def difference_picture(scenarios: pd.DataFrame, suffix: str) -> Picture:
         with style.canvas(ax, height, title, 2, sharey=True) as canvas:
             left, right = canvas.axes
             zoomed = max(1 - _ZOOMED_MISS_RATIO * (1 - level), 0)
-            audits.plot_coverage_by_shape(scenarios, least_coverage(level), zoomed * has_equal, ax=left)
+            audits.plot_coverage_by_shape(
+                scenarios, least_coverage(level), zoomed if has_equal else 0, ax=left
+            )
             if has_equal:
                 audits.plot_false_positives(scenarios, least_coverage(level), ax=right)
             else:

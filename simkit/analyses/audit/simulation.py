@@ -121,7 +121,7 @@ class ScoreAudit(Study):
 class DifferenceAudit(ComparisonStudy):
     """The comparison study, with only the measures that an audit reports."""
 
-    measures = (COVERAGE, WIDTH, FALSE_POSITIVE_RATE)
+    measures = (COVERAGE, WIDTH, FALSE_POSITIVE_RATE)  # type: ignore[assignment]
 
 
 @dataclass(frozen=True)

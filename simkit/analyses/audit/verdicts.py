@@ -164,7 +164,7 @@ class MethodsOnTrial:
             "is_default": is_default(method),
         }
 
-    def _recommended(self, table: pd.DataFrame) -> "pd.Index[int]":
+    def _recommended(self, table: pd.DataFrame) -> list[int]:
         """Find the row to recommend: the default's if it qualifies, and never another's in its place.
 
         reports/audits measures two rules for leaving the default, and finds that neither is worth it. A user
@@ -172,11 +172,11 @@ class MethodsOnTrial:
         default before any other.
         """
         if table["is_default"].any():
-            return table.index[table["is_default"] & table["qualifies"]][:1]
+            return list(table.index[table["is_default"] & table["qualifies"]][:1])
         names = [task.method.estimator.name for task in self.tasks.values()]
         eligible = table["qualifies"] & (np.array(names) != FOR_REPEATED_LOOKS)
         variants = eligible & np.array([isinstance(each, Robust) for each in self.methods.values()])
-        return table[variants if variants.any() else eligible].nsmallest(1, "width").index
+        return list(table[variants if variants.any() else eligible].nsmallest(1, "width").index)
 
     def _level_needed(
         self, label: str, populations: Sequence[Sequence[Simulator]], bounds: Bounds | None

@@ -12,12 +12,17 @@ from simkit.core.interval import Interval
 from simkit.core.outcomes import Outcomes
 from simkit.core.targets import Average, Target, significance
 from simkit.ranking.pairs import holm
+from simkit.ranking.sign_flips import SignFlips
 
 Adjustment = Literal["step_down", "holm"]
 ADJUSTMENTS: tuple[Adjustment, ...] = get_args(Adjustment)
 
 RankLimits = tuple[Array, Array]
 """Each model's best and worst rank, both of shape (..., models)."""
+
+# Both are judgements.
+_MOST_MODELS = 500  # the step-down's time and memory grow with the square of this
+_FLIPS_SHARE = 0.9  # of the error rate; the rest is for false verdicts that Holm's method alone gives
 
 
 def choose_adjustment(asked: object, is_robust: bool) -> Adjustment:
@@ -54,10 +59,46 @@ class PairFamily:
     def _positions(self) -> tuple[Array, ...]:
         return self.chosen or np.triu_indices(self._models, 1)
 
+    @property
+    def applied(self) -> Adjustment:
+        """The adjustment that is made, which is Holm's where the step-down has no grounds."""
+        return "holm" if self.why_holm else self.adjustment
+
+    @property
+    def why_holm(self) -> str | None:
+        """What keeps the step-down from being used though it was asked for, if anything does."""
+        if self.adjustment == "holm":
+            return None
+        features = self.outcomes.features
+        obstacles = {
+            "a crossed factor that is drawn again": "crossed" in features and self.target == "new_clusters",
+            "gold labels": "gold" in features,
+            "unbounded scores": "unbounded" in features,
+            f"more than {_MOST_MODELS} models": self._models > _MOST_MODELS,
+        }
+        return next((name for name, holds in obstacles.items() if holds), None)
+
     @cached_property
     def adjusted(self) -> Floats:
         """The p-values, adjusted for all the pairs. A pair without a test has NaN."""
-        return holm(self.tests.p_value)
+        adjusted, pairs = holm(self.tests.p_value), np.arange(len(self._positions[0]))
+        for index, flips in self._flips.items():
+            adjusted[index] = _sharpened(adjusted[index], self.tests.p_value[index], flips, pairs)
+        return adjusted
+
+    @cached_property
+    def _flips(self) -> dict[tuple[int, ...], SignFlips]:
+        """The sign flips of each leaderboard for which the step-down could change a p-value."""
+        if self.applied == "holm":
+            return {}
+        several = np.count_nonzero(np.isfinite(self.tests.p_value), axis=-1) > 1
+        first, second = self._positions
+        return {
+            index: SignFlips.of(
+                self.outcomes[index], first, second, self.tests.estimate[index], self.target, self.average
+            )
+            for index in map(tuple, np.argwhere(several))
+        }
 
     def rank_limits(self, level: float, sign: int = 1) -> RankLimits:
         """Return limits that hold all the true ranks at once. `sign` is -1 if lower scores are better."""
@@ -66,6 +107,13 @@ class PairFamily:
     def own_rank_limits(self, level: float, sign: int = 1) -> RankLimits:
         """Return limits that hold each model's own rank, adjusting only for the pairs that it is in."""
         own = holm(self._as_matrix(self.tests.p_value, self.tests.p_value))
+        first, second = self._positions
+        for model in range(self._models if self._flips else 0):
+            pairs = np.flatnonzero((first == model) | (second == model))
+            rivals = first[pairs] + second[pairs] - model
+            for index, flips in self._flips.items():
+                row = own[*index, model]
+                row[rivals] = _sharpened(row[rivals], self.tests.p_value[index], flips, pairs)
         return self._limits(np.fmin(own, self._as_matrix(self.adjusted, self.adjusted)), level, sign)
 
     def _as_matrix(self, forward: Floats, backward: Floats) -> Floats:
@@ -80,3 +128,14 @@ class PairFamily:
         leads = sign * self._as_matrix(self.tests.estimate, -self.tests.estimate)
         shown = p_values <= significance(level)
         return 1 + (shown & (leads < 0)).sum(axis=-1), self._models - (shown & (leads > 0)).sum(axis=-1)
+
+
+def _sharpened(by_holm: Floats, p_values: Floats, flips: SignFlips, pairs: Array) -> Floats:
+    """Lower these pairs' Holm-adjusted p-values to the step-down's, but not below each pair's own.
+
+    Flips can show little with under 8 clusters, and no p-value below one in their number, so Holm's stay.
+    """
+    tested, adjusted = np.isfinite(p_values[pairs]), by_holm.copy()
+    by_flips = flips.step_down(pairs[tested]) / _FLIPS_SHARE
+    adjusted[tested] = np.minimum(by_holm[tested], np.maximum(by_flips, p_values[pairs[tested]]))
+    return adjusted

@@ -8,6 +8,7 @@ NAMES = (
     "generations",
     "clustering",
     "leaderboards",
+    "looks",
     "worst",
     "speed",
 )

@@ -93,8 +93,8 @@ def interval(
         A name from `simkit list`, or an estimator. Unless your own is marked `batched`, it is called once for
         each benchmark, and where it raises there is no interval.
     target : {"new_clusters", "new_prompts", "these_prompts"}, default "new_clusters"
-        The population that the interval speaks for. `robust`, `robust_wide` and `hierarchical` adapt to it;
-        each other built-in method gives the one interval that it is built for.
+        The population that the interval speaks for. `robust`, `robust_wide`, `anytime` and `hierarchical`
+        adapt to it; each other built-in method gives the one interval that it is built for.
     average : {"micro", "macro"}, default "micro"
         Whether every prompt or every cluster counts the same.
     confidence_level : float, default 0.95
@@ -162,8 +162,8 @@ def difference(
     method : str or callable, default "robust"
         A name that `simkit list` shows for differences, or your own function of `a` and `b`.
     target : {"new_clusters", "new_prompts", "these_prompts"}, default "new_clusters"
-        The population that the interval speaks for. `robust` adapts to it; each other built-in method gives
-        the one interval that it is built for.
+        The population that the interval speaks for. `robust` and `anytime` adapt to it; each other built-in
+        method gives the one interval that it is built for.
     average : {"micro", "macro"}, default "micro"
         Whether every prompt or every cluster counts the same.
     confidence_level : float, default 0.95

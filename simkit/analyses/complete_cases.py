@@ -5,29 +5,34 @@ from itertools import compress
 
 import numpy as np
 
-from simkit.analyses.designs import column_noun
+from simkit.analyses.designs import best_models_first, column_noun
 from simkit.analyses.phrases import lacking_benchmarks
 from simkit.core.arrays import Array
 from simkit.core.errors import InputError, check_choice, counted, listed
 from simkit.core.layout import Layout
 from simkit.core.leaderboard import Leaderboard
-from simkit.core.unscored import check_scored, check_two_scored
+from simkit.core.unscored import check_scored, check_two_scored, unscored_models
 
-_MAX_SHARE_DROPPED = 0.2  # a judgement: to lose more of the prompts than this, the user must ask
+_KEEP_ALL = "leave out --incomplete to rank each pair on what it shares"
 
 
-def completed(board: Leaderboard, incomplete: str | None) -> Leaderboard:
+def rankable(board: Leaderboard) -> Leaderboard:
+    """Leave out the models that have no score, because they have no result at all or none in a benchmark."""
+    check_two_scored(board)
+    return _with_every_benchmark(scored(board) if unscored_models(board) else board)
+
+
+def completed(board: Leaderboard, incomplete: str) -> Leaderboard:
     """Reduce a leaderboard to one on which every model has a result for every prompt.
 
     `incomplete` says what to drop: the "prompts" that some model lacks, or the "models" that lack some
-    prompt. None drops prompts too, but refuses to drop many. With a crossed factor it is cells that are
-    dropped. A suite keeps every benchmark, and a model that lacks a whole one is always left out.
+    prompt. With a crossed factor it is cells that are dropped. A suite keeps every benchmark, and a model
+    that lacks a whole one is always left out.
     """
-    if incomplete is not None:
-        check_choice("choice for incomplete", incomplete, ["prompts", "models"])
+    check_choice("choice for incomplete", incomplete, ["prompts", "models"])
     check_two_scored(board)
     if incomplete != "models":
-        check_scored(board.models, board, "give --incomplete models to rank the others")
+        check_scored(board.models, board, "leave out --incomplete to rank the others")
     board, noun = _with_every_benchmark(board), column_noun(board)
     present, total = board.outcomes.present, int(board.outcomes.present.sum())
     shared = board.outcomes.result_counts(axis=0) == len(board.models)
@@ -35,36 +40,41 @@ def completed(board: Leaderboard, incomplete: str | None) -> Leaderboard:
     lost, lacking = int((present & ~shared).sum()), list(compress(board.models, ~is_complete))
     if incomplete == "models" and lacking:
         if not is_complete.any():
-            raise InputError(f"no model has every {noun}: give --incomplete prompts, or choose with --model")
-        note = f"Left out {counted(len(lacking), 'incomplete model')}: {listed(lacking, 5)}."
-        return _subset(board, is_complete, present, note)
-    alternative = "--model to choose some"
-    if is_complete.any():
-        alternative = f"--incomplete models to drop {counted(len(lacking), 'model')}"
+            raise InputError(f"no model has every {noun}: {_KEEP_ALL}, or choose with --model")
+        return _subset(board, is_complete, present, _dropped_models_note(board, is_complete))
     if not shared.any():
         raise InputError(
             f"no {noun} has a result for every model: check that the ids match, name their column with "
-            f"--id-column, or give {alternative}"
+            f"--id-column, or {_KEEP_ALL}"
         )
-    where, had, left = _most_depleted(board, shared)
+    where, _, left = _most_depleted(board, shared)
     if not left:
         raise InputError(
             f"no {noun}{where} has a result for every model, and the average needs every benchmark: "
-            f"give {alternative}"
-        )
-    if incomplete is None and had - left > _MAX_SHARE_DROPPED * had:
-        raise InputError(
-            f"{had - left:,} of {had:,} {noun}s{where} lack a result for some model: "
-            f"give --incomplete prompts to drop them, or {alternative}"
+            f"{_KEEP_ALL}"
         )
     whole = "suite" if board.benchmarks else "benchmark"
-    depleted = f" The largest share is lost{where}: {had - left:,} of {had:,}." if where else ""
+    depleted = depleted_benchmark_sentence(board, shared) + depleted_cluster_sentence(board, shared)
     note = (
         f"Left out {lost:,} of {total:,} {noun}s, for which {listed(lacking, 3)} had no result, so the "
-        f"scores are not the full {whole}'s.{depleted}{_depleted_cluster_sentence(board, shared)} "
-        f"To keep the {noun}s, give {alternative}."
+        f"scores are not the full {whole}'s.{depleted} "
+        f"To keep the {noun}s, {_KEEP_ALL}."
     )
     return _subset(board, np.ones(len(is_complete), dtype=bool), shared, note if lost else None)
+
+
+def _dropped_models_note(board: Leaderboard, kept: Array) -> str:
+    """Name the incomplete models, best first, and warn if some score better than all that are kept."""
+    order = best_models_first(board, "micro")
+    names = [board.models[position] for position in order if not kept[position]]
+    note = f"Left out {counted(len(names), 'incomplete model')}: {listed(names, 5)}."
+    if ahead := int(kept[order].argmax()):
+        scores = "scores" if ahead == 1 else "score"
+        note += (
+            f" {listed(names[:ahead], 3)} {scores} better than every model that is ranked, though on other "
+            f"{column_noun(board)}s: {_KEEP_ALL}."
+        )
+    return note
 
 
 def _with_every_benchmark(board: Leaderboard) -> Leaderboard:
@@ -98,7 +108,13 @@ def _most_depleted(board: Leaderboard, kept: Array) -> tuple[str, int, int]:
     return f" in {board.benchmarks[worst]}", int(had[worst]), int(left[worst])
 
 
-def _depleted_cluster_sentence(board: Leaderboard, kept: Array) -> str:
+def depleted_benchmark_sentence(board: Leaderboard, kept: Array) -> str:
+    """Name the benchmark of a suite that loses the largest share of its prompts, if any loses some."""
+    where, had, left = _most_depleted(board, kept)
+    return f" The largest share is lost{where}: {had - left:,} of {had:,}." if where and left < had else ""
+
+
+def depleted_cluster_sentence(board: Leaderboard, kept: Array) -> str:
     """Name the cluster that loses most prompts, among any that lose over half but not all of theirs."""
     codes = board.outcomes.clusters[0]
     had, left = (np.bincount(codes, each).astype(int) for each in (board.outcomes.present, kept))

@@ -45,9 +45,9 @@ def counted(count: int, noun: str) -> str:
 
 def listed(names: Iterable[object], most: int = 14) -> str:
     """Join names with commas, giving only a count of those after the first `most`."""
-    texts = [str(name) for name in names]
-    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
-    return ", ".join(texts[:most]) + more
+    given = list(names)
+    more = f" and {len(given) - most:,} more" if len(given) > most else ""
+    return ", ".join(map(str, given[:most])) + more
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:

@@ -18,30 +18,47 @@ _SLANT: style.Look = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
 
 
 def plot_rank_intervals(models: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
-    """Draw each model's rank and its interval, over a band from its best to its worst reweighted rank.
+    """Draw each model's rank with its simultaneous interval and its own.
 
-    `models` has the columns of `Ranking.models`. The artists are labelled, ready for a legend.
+    `models` has the columns of `Ranking.models`. With `best_rank`, a band runs from that to the worst rank
+    under reweighting, and with `top`, a line parts that many ranks from the rest. The artists are labelled,
+    ready for a legend.
     """
     ax = style.new_axes() if ax is None else ax
     first, rows = models.iloc[0], np.arange(len(models))
-    span = models["worst_rank"] - models["best_rank"] + 0.8
-    label = f"best to worst, weights within a factor {first['max_ratio']:g}"
-    ax.barh(rows, span, 0.7, models["best_rank"] - 0.4, color="#F3CF85", label=label)
-    label = f"simultaneous {percent(first['confidence_level'])} interval"
-    ax.hlines(rows, models["rank_low"], models["rank_high"], color="black", label=label)
-    ax.plot(models["rank"], rows, "o", color="black", label="rank")
+    level = percent(first["confidence_level"])
+    label = f"simultaneous {level} interval"
+    ax.hlines(rows, models["rank_low"], models["rank_high"], color="black", linewidth=0.9, label=label)
+    label = f"the model's own {level} interval"
+    ax.hlines(
+        rows, models["own_rank_low"], models["own_rank_high"], color="#555555", linewidth=2.8, label=label
+    )
+    ax.plot(models["rank"], rows, "o", color="black", markerfacecolor="white", label="rank")
     if "judge_rank" in models:
         look: style.Look = {"color": "#0072B2", "markerfacecolor": "none", "markersize": 6}
         ax.plot(models["judge_rank"], rows, "s", label="rank by the judge alone", **look)
-    for end, offset in (("best", -0.4), ("worst", 0.4)):
-        if (unproved := ~models[f"{end}_proved"]).any():
-            edges = models[f"{end}_rank"][unproved] + offset
-            ax.plot(edges, rows[unproved], "x", color="#D55E00", label=f"{end} rank not proved")
+    if "top" in models:
+        ax.axvline(
+            first["top"] + 0.5, color="#0072B2", linestyle="--", linewidth=0.9, label=f"top {first['top']}"
+        )
+    if "best_rank" in models:
+        _draw_reach(ax, models)
     _label_models(ax, models["model"])
     style.rank_ticks(ax.xaxis, len(models))
     ax.set(xlim=(0.4, len(models) + 0.6), xlabel="rank")
     ax.grid(axis="x")
     return ax
+
+
+def _draw_reach(ax: Axes, models: pd.DataFrame) -> None:
+    """Draw a band from each model's best to its worst reweighted rank, and mark the ends not proved."""
+    rows, span = np.arange(len(models)), models["worst_rank"] - models["best_rank"] + 0.8
+    label = f"best to worst, weights within a factor {models['max_ratio'].iloc[0]:g}"
+    ax.barh(rows, span, 0.7, models["best_rank"] - 0.4, color="#F3CF85", label=label)
+    for end, offset in (("best", -0.4), ("worst", 0.4)):
+        if (unproved := ~models[f"{end}_proved"]).any():
+            edges = models[f"{end}_rank"][unproved] + offset
+            ax.plot(edges, rows[unproved], "x", color="#D55E00", label=f"{end} rank not proved")
 
 
 def plot_rank_bumps(ranks: pd.DataFrame, *, ax: Axes | None = None) -> Axes:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simkit.core.arrays import Array, Floats
+from simkit.core.arrays import Array, Floats, dot
 from simkit.core.progress import Progress
 from simkit.ranking.ranks import TIE, beats
 
@@ -19,6 +19,13 @@ The solver cannot tell a lead from a tie below its own tolerances. The value is 
 """
 _TIME_SHARES = 4
 """A search may take this many even shares of the time left, since most need far less. A judgement."""
+# With over _MANY_MODELS, and over MODELS_PER_SECOND of the time allowed, it would run out with little proved.
+# Only the first _LEADERS models then get their shares of it. All three are judgements.
+_MANY_MODELS, MODELS_PER_SECOND, _LEADERS = 100, 5, 10
+_CHEAP_LEADS = 50_000
+"""Greedy weights are tried on up to this many rivals × clusters even if no time is left. A judgement."""
+_SOLVER_SECONDS, _SOLVER_SECONDS_PER_LEAD = 0.01, 2e-6
+"""Roughly what the solver needs before it heeds its time limit, which it is not started with less than."""
 
 
 def flip_shift(gaps: Floats, shares: Floats) -> tuple[float, Array, int]:
@@ -32,8 +39,10 @@ def flip_shift(gaps: Floats, shares: Floats) -> tuple[float, Array, int]:
     tied = min(lead, gaps.max()) <= TIE  # rounding can put the mean of the gaps above them all
     if tied or gaps[worst] > TIE:
         return (0.0 if tied else np.nan), np.empty(0, dtype=np.intp), worst
-    order = np.flatnonzero(gaps > gaps[worst])
-    order = order[np.argsort(-gaps[order], kind="stable")]
+    order = np.flatnonzero(gaps == gaps.max())
+    if shares[order].sum() * (gaps[order[0]] - gaps[worst]) < lead:  # or those alone have enough to give
+        order = np.flatnonzero(gaps > gaps[worst])
+        order = order[np.argsort(-gaps[order], kind="stable")]
     rates = gaps[order] - gaps[worst]
     gained = np.cumsum(rates * shares[order])
     last = min(int(np.searchsorted(gained, lead - TIE)), len(order) - 1)
@@ -51,6 +60,11 @@ class Bounds:
     """Whether some allowed weights are known to give that rank."""
 
 
+def models_searched(models: int, seconds: float) -> int:
+    """Count the models, from the first, whose best and worst rank get a share of the time."""
+    return _LEADERS if models > max(_MANY_MODELS, MODELS_PER_SECOND * seconds) else models
+
+
 def rank_bounds(
     means: Floats,
     shares: Floats,
@@ -61,26 +75,35 @@ def rank_bounds(
 ) -> Bounds:
     """Find each model's best and worst rank while each cluster's weight stays within a factor of today's.
 
-    That factor is `ratio`, and `seconds` is for all the searches. The bounds always hold the ranks of today's
-    `scores`. Those are `means @ shares`, but a caller that has summed them in another order should pass its
-    own, which may be rounded differently.
+    That factor is `ratio`, and `seconds` is for all the searches, which start with the first model. The
+    bounds always hold the ranks of today's `scores`. Those are `means @ shares`, but a caller that has summed
+    them in another order should pass its own, which may be rounded differently.
     """
     ahead_today = beats(means @ shares if scores is None else scores)
+    models, searched = len(means), models_searched(len(means), seconds)
+    highest = _largest_leads(means, _WeightBox(shares, ratio))
     columns, where = np.unique(means.T, axis=0, return_inverse=True)  # alike clusters act as one
-    box = _WeightBox(np.bincount(where.ravel(), shares).astype(float), ratio)
-    models, deadline = len(means), time.monotonic() + seconds
+    box, rows = _WeightBox(np.bincount(where.ravel(), shares).astype(float), ratio), columns.T.copy()
+    deadline = time.monotonic() + seconds * searched / models
     ranks, proved = np.zeros((2, models), dtype=int), np.zeros((2, models), dtype=bool)
     for model in range(models):
-        leads = columns.T - columns.T[model] - TIE  # so that a rival is ahead where its lead is above 0
-        least, most = -box.largest(-leads), box.largest(leads)
+        least, most = (
+            -highest[model] - TIE,
+            highest[:, model] - TIE,
+        )  # a rival is ahead if its lead is above 0
         undecided = (least <= 0) & (most > 0)  # every other rival stays on the side where it is today
         certain, today = (int(ahead_today[which, model].sum()) for which in (~undecided, undecided))
-        span = (most - least)[undecided]
-        rivals = leads[undecided] / span[:, None], least[undecided] / span, most[undecided] / span
-        for side in (0, 1):
-            allowed = (deadline - time.monotonic()) * min(1, _TIME_SHARES / (2 * (models - model) - side))
-            ahead, proved[side, model] = _extreme_count(box, *rivals, today, bool(side), allowed)
-            ranks[side, model] = 1 + certain + ahead
+        count, span = int(undecided.sum()), (most - least)[undecided]
+        ranks[:, model], proved[:, model] = (1 + certain, 1 + certain + count), count <= 1
+        has_time = model < searched and time.monotonic() < deadline
+        if count > 1 and (has_time or count * len(box.shares) <= _CHEAP_LEADS):
+            leads = (rows[undecided] - rows[model] - TIE) / span[:, None]
+            rivals = leads, least[undecided] / span, most[undecided] / span
+            for side in (0, 1):
+                share = min(1, _TIME_SHARES / (2 * (searched - model) - side)) if has_time else 0
+                allowed = (deadline - time.monotonic()) * share
+                ahead, proved[side, model] = _extreme_count(box, *rivals, today, bool(side), allowed)
+                ranks[side, model] = 1 + certain + ahead
         if progress:
             progress(1 / models)
     return Bounds(ranks, proved)
@@ -101,9 +124,23 @@ class _WeightBox:
         np.put_along_axis(weights, order, added, axis=-1)
         return weights + self.low
 
-    def largest(self, values: Floats) -> Floats:
-        """Return the largest weighted sum that each row can reach."""
-        return np.asarray((self.maximisers(values) * values).sum(axis=-1))
+
+def _largest_leads(means: Floats, box: _WeightBox) -> Floats:
+    """Find the largest lead that allowed weights give model i over model j, as (models, models).
+
+    With equal shares, one sort of a pair's gaps serves both of its models, and takes fixed weights.
+    """
+    leads, is_even = np.zeros((len(means), len(means))), np.ptp(box.shares) == 0
+    rising = box.maximisers(np.arange(len(box.shares), dtype=float))
+    for model, own in enumerate(means[:-1]):
+        gaps = own - means[model + 1 :]
+        if is_even:
+            gaps.sort(axis=-1)
+            found = gaps @ rising, gaps @ -rising[::-1]
+        else:
+            found = dot(box.maximisers(gaps), gaps), -dot(box.maximisers(-gaps), gaps)
+        leads[model, model + 1 :], leads[model + 1 :, model] = found
+    return leads
 
 
 def _extreme_count(
@@ -116,14 +153,12 @@ def _extreme_count(
     first, and the solver only if they leave room for doubt.
     """
     rivals = len(leads)
-    if rivals <= 1:
-        return (rivals if worst else 0), True
     rows, minima = (leads, least) if worst else (-leads, -most)
     candidates = box.maximisers(np.vstack([rows, rows.sum(axis=0)]))
     counts = np.append((leads @ candidates.T > 0).sum(axis=0), today)
     reached = int(counts.max() if worst else rivals - counts.min())
     limit = rivals
-    if reached < limit and seconds > 0.01:
+    if reached < limit and seconds > _SOLVER_SECONDS + _SOLVER_SECONDS_PER_LEAD * leads.size:
         margin = np.minimum(_MARGIN, most / 2) if worst else np.zeros(rivals)
         solved, limit = _most_rows_above_margin(box, rows, minima, margin, seconds)
         reached, limit = max(reached, solved), max(reached, limit)

@@ -13,7 +13,7 @@ from simkit.core.layout import Layout
 from simkit.core.outcomes import Outcomes
 from simkit.core.targets import Average
 from simkit.core.units import UNIT_BOUNDS, Bounds
-from simkit.ranking.ranks import TIE, beats
+from simkit.ranking.ranks import TIE, beats, count_true
 from simkit.ranking.schemes import dirichlet_scores, group_scores
 
 LEADERBOARDS = 199
@@ -65,7 +65,7 @@ def noise_flips(
     chances, rates = np.zeros(behind.shape), []
     for board in (*null, means):
         scores = dirichlet_scores(board.T[None], alphas[None], weightings, rng)[0]
-        wins = np.count_nonzero(beats(scores), axis=0) / weightings
+        wins = count_true(beats(scores), 0) / weightings
         if board is not means:
             chances += wins / LEADERBOARDS
         rates.append(float(ratio(wins[behind].sum(), behind.sum(), np.nan)))

@@ -19,6 +19,12 @@ def beats(scores: Floats) -> Array:
     return scores[..., :, None] > scores[..., None, :] + TIE
 
 
+def count_true(flags: Array, axis: int) -> Array:
+    """Count along an axis in the smallest type that can hold the count, which is several times quicker."""
+    smallest = np.min_scalar_type(flags.shape[axis])
+    return np.asarray(flags.view(np.uint8).sum(axis=axis, dtype=smallest), dtype=np.intp)
+
+
 def ranks(scores: Floats) -> Array:
     """Rank the scores along the last axis. 1 is best, and tied models share the better rank."""
     return np.asarray(1 + beats(scores).sum(axis=-2))
@@ -82,9 +88,9 @@ def movement(observed: Floats, scores: Floats, lots: Floats) -> dict[str, Floats
 
 def _measure_change(reference: Floats, scores: Floats, before: Array, after: Array) -> Change:
     """Measure how scores differ from a reference. `before` and `after` say who beats whom in each."""
-    old, new = 1 + before.sum(axis=-2), 1 + after.sum(axis=-2)
-    kept = np.count_nonzero(after & before, axis=(-2, -1))
-    flipped = np.count_nonzero(after & before.swapaxes(-2, -1), axis=(-2, -1))
+    old, new = 1 + count_true(before, -2), 1 + count_true(after, -2)
+    kept = count_true(after & before, -2).sum(axis=-1)
+    flipped = count_true(after & np.ascontiguousarray(before.swapaxes(-2, -1)), -2).sum(axis=-1)
     untied = (old - 1).sum(axis=-1)
     moved, shifted = np.abs(new - old), np.abs(scores - reference)
     return Change(
@@ -124,7 +130,7 @@ def spread(reference: Floats, weighted: Floats) -> Spread:
     for rows in slices(len(weighted), _CELLS // models**2):
         after = beats(weighted[rows])
         changes.append(_measure_change(reference, weighted[rows], before, after))
-        wins += np.count_nonzero(after, axis=0)
+        wins += count_true(after, 0)
         cells = changes[-1].ranks - 1 + models * np.arange(models)
         counts += np.bincount(cells.ravel(), minlength=models**2)
     measures = {

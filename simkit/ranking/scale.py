@@ -8,7 +8,7 @@ from simkit.estimators.usable import StandardScale
 
 
 def ranking_scale(outcomes: Outcomes, units: Units) -> StandardScale:
-    """Choose one scale for all the models of a complete leaderboard, on which the best score is the highest.
+    """Choose one scale for all the models of a leaderboard, on which the best score is the highest.
 
     A finite range becomes 0 to 1. Other scores are measured from their finite bound, or else from their
     mean, in a unit near the largest. A tie then means the same for a cost in dollars as for tokens.
@@ -16,7 +16,8 @@ def ranking_scale(outcomes: Outcomes, units: Units) -> StandardScale:
     worst, best = units.bounds[:: units.sign]
     if np.isfinite(best - worst):
         return StandardScale(np.array(worst), np.array(best - worst), UNIT_BOUNDS)
-    origin = next(filter(np.isfinite, (worst, best)), outcomes.scores.mean())
-    size = np.ldexp(1.0, np.frexp(np.abs(outcomes.scores - origin).max())[1])  # divides without rounding
+    scores = outcomes.scores[outcomes.trials > 0]
+    origin = next(filter(np.isfinite, (worst, best)), scores.mean())
+    size = np.ldexp(1.0, np.frexp(np.abs(scores - origin).max())[1])  # divides without rounding
     bounds = 0.0 if np.isfinite(worst) else -np.inf, 0.0 if np.isfinite(best) else np.inf
     return StandardScale(np.array(origin), np.array(units.sign * size), bounds)

@@ -128,16 +128,17 @@ def _spherical_kmeans(units: Floats, counted: Array, groups: int, rng: np.random
     labels, best = np.zeros(counted.shape, dtype=np.intp), np.full(len(units), -np.inf)
     for _ in range(_STARTS):
         centres, found = _initial_centres(units, counted, groups, rng), np.full(counted.shape, -1)
-        active = np.arange(len(units))
+        active, rows = np.arange(len(units)), units
         for _ in range(_ITERATIONS):
-            rows = units[active]
             nearest = (rows @ centres[active].swapaxes(1, 2)).argmax(axis=2)
             moved = (nearest != found[active]).any(axis=1)
             found[active] = nearest
             sums = _group_sums(rows, _one_hot(nearest, counted[active], groups))
             centres[active] = ratio(sums, np.sqrt(dot(sums, sums))[..., None])
-            if not (active := active[moved]).size:
+            if not moved.any():
                 break
+            if not moved.all():
+                active, rows = active[moved], rows[moved]
         fit = dot(units, np.take_along_axis(centres, found[..., None], axis=1)).sum(axis=1)
         better = fit > best
         labels[better], best[better] = found[better], fit[better]

@@ -105,11 +105,10 @@ def test_the_order_of_rows_does_not_matter(cli):
 def test_incomplete_results():
     scores = {"A": right(8, 10), "B": right(5, 10)}
     few, many = (save(scores | {"C": [None] * gone + [1] * (10 - gone)}) for gone in (2, 3))
-    ranking = simkit.rank(few, **QUICK)
+    ranking = simkit.rank(few, incomplete="prompts", **QUICK)
     assert ranking.models["score"].tolist() == [1, 6 / 8, 3 / 8]
     assert "Left out 2 of 10 prompts" in ranking.notes[0]
-    with pytest.raises(simkit.InputError, match=r"--incomplete prompts.*--incomplete models"):
-        simkit.rank(many)
+    assert simkit.rank(many, **QUICK).models["prompts"].tolist() == [7, 10, 10]
     assert simkit.rank(many, incomplete="prompts", **QUICK).models["prompts"].tolist() == [7] * 3
     assert simkit.rank(many, incomplete="models", **QUICK).models["score"].tolist() == [0.8, 0.5]
 
@@ -200,15 +199,15 @@ def test_mmlu_pro():
 def test_the_solvers_own_prints_stay_out_of_the_commands_output(cli, simpson):
     code = """
 import ctypes, sys
-from simkit.analyses.rank import analysis
+from simkit.analyses.rank import stability
 from simkit.cli.main import main
 
-def noisy(*arguments, real=analysis.rank_bounds):
+def noisy(*arguments, real=stability.rank_bounds):
     ctypes.CDLL(None).puts(b"noise")
     print("solved", file=sys.stderr)
     return real(*arguments)
 
-analysis.rank_bounds = noisy
+stability.rank_bounds = noisy
 main(["rank", "r.csv", "--draws", "10", "--json"])
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)

@@ -103,9 +103,8 @@ def test_dropping_prompts_cannot_empty_a_benchmark_or_quietly_thin_one():
 
     with pytest.raises(simkit.InputError, match="no prompt in small has a result for every model"):
         ranked(without(range(5), range(5, 10)), {"incomplete": "prompts"}, benchmark="suite")
-    with pytest.raises(simkit.InputError, match="3 of 10 prompts in small lack"):
-        ranked(without(range(3), []), benchmark="suite")
-    assert "lost in small: 2 of 10" in " ".join(ranked(without(range(2), []), benchmark="suite").notes)
+    thinned = ranked(without(range(2), []), QUICK | {"incomplete": "prompts"}, benchmark="suite")
+    assert "lost in small: 2 of 10" in " ".join(thinned.notes)
 
 
 def test_a_suite_of_one_benchmark_is_reweighted_within_it():
@@ -294,15 +293,14 @@ def test_the_command_reports_all_four_together(cli, blank_figures):
 def test_simple_evals_ru():
     table = pd.read_csv(REAL / "simple_evals_ru/results.csv.gz")
     ranking = simkit.rank(simkit.read(table, benchmark="benchmark"), draws=9, dependence="none", time_limit=0)
-    complete = table[table.groupby("prompt_id")["model"].transform("size") == 20]
-    expected = complete.groupby(["model", "benchmark"])["score"].mean().groupby("model").mean()
-    np.testing.assert_allclose(ranking.models["score"], expected.sort_values(ascending=False))
+    expected = table.groupby(["model", "benchmark"])["score"].mean().groupby("model").mean()
+    np.testing.assert_allclose(ranking.models["score"], expected[ranking.models["model"]])
     assert ranking.models["benchmarks"].eq(7).all()
 
 
 def test_a_note_gives_the_score_that_dropped_prompts_move_most():
     table = SIMPSON[(SIMPSON["model"] == "A") | (SIMPSON["prompt_id"] != "small9")]
-    notes = " ".join(ranked(table, benchmark="suite").notes)
+    notes = " ".join(ranked(table, QUICK | {"incomplete": "prompts"}, benchmark="suite").notes)
     assert "They differ most for A: 0.7500 here, and 0.7000 there." in notes
     assert "differ most" not in " ".join(ranked(SIMPSON, benchmark="suite").notes)
 

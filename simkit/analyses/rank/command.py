@@ -1,18 +1,35 @@
 """The command `simkit rank`: its help, its own flags and what it runs."""
 
+from argparse import Namespace
+
 from simkit.analyses.command import EMBEDDERS, EMBEDDINGS, AnalysisCommand, Flag
+
+
+def _skip_what_is_not_shown(args: Namespace) -> None:
+    """Without --out or --json, leave out the slow parts that the terminal does not show."""
+    if not (args.out or args.json):
+        args.schemes, args.dependence = "quick", "none"
+
 
 COMMAND = AnalysisCommand(
     summary="rank intervals, and whether the ranks survive another mix of prompts",
     examples=(
         "simkit rank results.csv --out report",
-        "simkit rank results.csv --incomplete models --weights mine.csv",
+        "simkit rank results.csv --top 5 --weights mine.csv",
         "simkit rank suite.csv --benchmark benchmark --score tokens --range 0,inf --lower-is-better",
     ),
     flags=[
         Flag(
+            "--top K", "also list the models that could be in the top K, and those that surely are", type=int
+        ),
+        Flag(
+            "--adjustment",
+            "of the tests of all pairs: step_down (default) uses their correlation; holm does not",
+            choices=["step_down", "holm"],
+        ),
+        Flag(
             "--incomplete",
-            "what to drop where results are missing (default prompts; choose if over a fifth would go)",
+            "what to drop where results are missing (default nothing: each pair is on the prompts it shares)",
             choices=["prompts", "models"],
         ),
         Flag(
@@ -25,6 +42,11 @@ COMMAND = AnalysisCommand(
             "--concentration X",
             "of random cluster or benchmark weights; higher stays nearer today's (default: their number)",
             type=float,
+        ),
+        Flag(
+            "--schemes",
+            "full (default), or quick to skip the slow weighting schemes, which weight single prompts",
+            choices=["quick", "full"],
         ),
         Flag("--draws N", "weightings for each random scheme (default 10000)", type=int),
         Flag(
@@ -41,6 +63,7 @@ COMMAND = AnalysisCommand(
         EMBEDDINGS,
     ],
     title="Would this leaderboard survive another mix of prompts?",
+    prepare=_skip_what_is_not_shown,
     figures=r"rank-[\w-]+",
     progress_label="Ranking",
     input_flags=("weights",),

@@ -6,7 +6,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from simkit.analyses.rank.analysis import Ranking
-from simkit.analyses.rank.part_words import describe_crossed, most_reversed, value_names
+from simkit.analyses.rank.part_words import describe_crossed, most_reversed, reweighted_models, value_names
 from simkit.analyses.rank.parts import NOISE_RANGE
 from simkit.core.errors import listed
 from simkit.core.formatting import percent
@@ -28,32 +28,44 @@ _MAX_DRAWN_VALUES = 40  # of a crossed factor; a judgement of what fits across a
 
 
 def intervals_picture(ranking: Ranking, title: str) -> Picture:
-    """Show each model's rank interval beside the ranks that reweighting can give it."""
-    title = textwrap.fill(title, _TITLE_LETTERS)
+    """Show each model's rank intervals, beside the ranks that reweighting can give it.
+
+    Those are left out unless the complete table is the whole leaderboard, since they are of another ranking.
+    """
+    title, models = textwrap.fill(title, _TITLE_LETTERS), ranking.models
+    if not ranking.complete.is_whole:
+        models = models.drop(columns=["best_rank", "worst_rank"])
 
     def draw(ax: Any = None) -> Figure:
         with style.canvas(ax, style.height_for(ranking.models, above=1.4), title) as canvas:
-            canvas.legend_of(
-                plot_rank_intervals(ranking.models, ax=canvas.axes[0]),
-                2 if "judge_rank" in ranking.models else 3,
-            )
+            canvas.legend_of(plot_rank_intervals(models, ax=canvas.axes[0]), 2)
             return canvas.figure
 
-    caption = "Lines show sampling uncertainty. Bands show what reweighting the observed scores can do."
-    if not ranking.models[["best_proved", "worst_proved"]].all(axis=None):
-        caption += " Some bands were not proved in the time limit, and may be too wide."
+    caption = (
+        "Lines show sampling uncertainty: the thin ones hold for all the models at once, and a thick one for "
+        "a model that you chose beforehand."
+    )
+    if ranking.complete.is_whole:
+        caption += " Bands show what reweighting the observed scores can do."
+        if not models[["best_proved", "worst_proved"]].all(axis=None):
+            caption += " Some bands were not proved in the time limit, and may be too wide."
     return Picture("rank-intervals", caption, draw)
+
+
+def _scoped(ranking: Ranking, title: str) -> str:
+    """End a title with the complete table that its figure is of, unless that is the whole leaderboard."""
+    return textwrap.fill(title + ranking.complete.scope, _TITLE_LETTERS)
 
 
 def bumps_picture(ranking: Ranking) -> Picture:
     """Show the observed ranks, and then each model's mean rank under every other weighting scheme."""
-    models, average = ranking.models, ranking.models["average"].iloc[0]
+    models, average = reweighted_models(ranking), ranking.models["average"].iloc[0]
     ties = ranking.schemes.set_index("scheme")["tie_rate"]
     left_out = list(ties.index[ties > ties.get(average, ties["micro"]) + _MAX_NEW_TIE_RATE])
     schemes = [average, *(scheme for scheme in ties.index if scheme not in (average, *left_out))]
     ranks = ranking.shifts.pivot(index="model", columns="scheme", values="rank").reindex(models["model"])
     ranks[average] = models["rank"].to_numpy()
-    title = f"Ranks under other weights, from today's {average} average"
+    title = _scoped(ranking, f"Ranks under other weights, from today's {average} average")
 
     def draw(ax: Any = None) -> Figure:
         with style.canvas(ax, style.height_for(models, above=1.9), title) as canvas:
@@ -73,12 +85,12 @@ def bumps_picture(ranking: Ranking) -> Picture:
 
 def chances_picture(ranking: Ranking) -> Picture:
     """Show each model's chance of each rank under random weights."""
-    models, noise = ranking.models["model"], ranking.noise.iloc[0]
+    models, noise = reweighted_models(ranking)["model"], ranking.noise.iloc[0]
     scheme, weightings = noise["scheme"], noise["weightings"]
     rows = ranking.rank_chances[ranking.rank_chances["scheme"] == scheme]
     chances = rows.pivot(index="model", columns="rank", values="probability")
     chances = chances.reindex(index=models, columns=range(1, len(models) + 1)).fillna(0)
-    title = f"The chance of each rank under {scheme}"
+    title = _scoped(ranking, f"The chance of each rank under {scheme}")
 
     def draw(ax: Any = None) -> Figure:
         with style.canvas(ax, style.height_for(models, above=1.2), title) as canvas:
@@ -96,19 +108,24 @@ def crossed_pictures(ranking: Ranking) -> list[Picture]:
     """Show the ranks under each crossed value, and the pairs that each value reverses beside noise."""
     if ranking.crossed is None or ranking.crossed_flips is None:
         return []
-    flips, models = most_reversed(ranking.crossed_flips, _MAX_DRAWN_VALUES), ranking.models["model"]
+    flips, models = (
+        most_reversed(ranking.crossed_flips, _MAX_DRAWN_VALUES),
+        reweighted_models(ranking)["model"],
+    )
     flips = flips.assign(value=value_names(flips))
     ranks = ranking.crossed.merge(flips[["benchmark", "crossed", "value"]])
 
     def draw_ranks(ax: Any = None) -> Figure:
         with style.canvas(
-            ax, style.height_for(models, above=1.9), "Ranks under each crossed value"
+            ax, style.height_for(models, above=1.9), _scoped(ranking, "Ranks under each crossed value")
         ) as canvas:
             plot_crossed_ranks(ranks, ax=canvas.axes[0])
             return canvas.figure
 
     def draw_flips(ax: Any = None) -> Figure:
-        with style.canvas(ax, style.height_for(flips, above=1.4), "Pairs that each value reverses") as canvas:
+        with style.canvas(
+            ax, style.height_for(flips, above=1.4), _scoped(ranking, "Pairs that each value reverses")
+        ) as canvas:
             canvas.legend_of(plot_crossed_flips(flips, percent(NOISE_RANGE), ax=canvas.axes[0]), 3)
             return canvas.figure
 

@@ -1,5 +1,6 @@
-"""The notes of a ranking: what could not be tested or proved, and what each part rests on."""
+"""The notes of a ranking: what could not be proved, and what each part rests on."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,78 +10,72 @@ from simkit.analyses.phrases import UNBOUNDED_ASSUMPTION
 from simkit.analyses.rank.ranked_board import RankedBoard
 from simkit.core.errors import counted
 from simkit.core.formatting import number
-from simkit.core.interval import Interval
 from simkit.core.leaderboard import Leaderboard
+from simkit.core.targets import Average
 from simkit.estimators.judge import corrected
+from simkit.ranking.bounds import MODELS_PER_SECOND, models_searched
 
 
-def ranking_notes(
-    ranked: RankedBoard, models: pd.DataFrame, pairs: Interval, dependence_tested: bool
+def ranking_notes(board: Leaderboard) -> Iterator[str]:
+    """Say what the ranks of corrected or unbounded scores assume."""
+    if "gold" in board.outcomes.features:
+        yield (
+            "The corrected scores hold only if the labelled prompts are a random sample. A reweighted one "
+            "leans on the few labels where the weight goes, so it is noisier, and may pass the ends of the "
+            "range."
+        )
+    if "unbounded" in board.outcomes.features:
+        yield UNBOUNDED_ASSUMPTION
+
+
+def stability_notes(
+    ranked: RankedBoard, limits: pd.DataFrame, time_limit: float, dependence_tested: bool
 ) -> Iterator[str]:
-    """Note pairs that were not tested, rank limits that were not proved, and how the scores were treated."""
-    features = ranked.board.outcomes.features
+    """Note the best and worst ranks that were not proved, and how the other parts treated the scores."""
     if len(ranked.groups) == 1:
         yield "There is one cluster, so no weight can move between clusters."
-    if len(ranked.groups) == 1 and models["target"].iloc[0] == "new_clusters":
-        yield "Rank intervals for new_clusters need at least 2 clusters: try --target new_prompts."
-    elif features:
-        yield from _pair_notes(pairs)
-    if unproved := int((~models[["best_proved", "worst_proved"]]).to_numpy().sum()):
+    if unproved := int((~limits[["best_proved", "worst_proved"]]).to_numpy().sum()):
+        mend = "Give a higher --time-limit."
+        if (searched := models_searched(len(limits), time_limit)) < len(limits):
+            mend = (
+                f"Among so many models only the first {searched} get time: for all, give a --time-limit of "
+                f"at least {math.ceil(len(limits) / MODELS_PER_SECOND)}."
+            )
         yield (
             f"Not proved in the time limit: {counted(unproved, 'best or worst rank')}. Each is a limit that "
-            "cannot be passed, but may not be reached. Give a higher --time-limit."
+            f"cannot be passed, but may not be reached. {mend}"
         )
-    if "gold" in features:
-        yield from _gold_notes(ranked)
-    if ranked.has_range:
-        yield from _failure_notes(ranked, dependence_tested)
-    else:
-        yield UNBOUNDED_ASSUMPTION
+    if not ranked.has_range:
         yield (
             "Left out, since they need a best and a worst possible score: the dependence test, the common "
             "failures, the test of the prompts' meaning and the schemes from medoids on. A finite --range "
             "brings them back."
         )
+        return
+    if ranked.judged.gold is not None:
+        yield (
+            "The dependence test, the common failures and the test of the prompts' meaning use the judge's "
+            "scores alone. The schemes from medoids on are left out, since they pick single prompts, which "
+            "may have no label: leave out --gold to see them for the judge."
+        )
+    yield from _failure_notes(ranked, dependence_tested)
 
 
-def _pair_notes(pairs: Interval) -> Iterator[str]:
-    """Pass on each distinct reason why pairs have no test, and each distinct warning on their tests."""
-    for texts, opening in (
-        (pairs.reason, "The rank intervals are wider for want of a test of {}"),
-        (pairs.warning, "The rank intervals rest on a doubtful test of {}"),
-    ):
-        for text, count in pd.Series(np.ravel(texts)).value_counts(sort=False).items():
-            if text:
-                yield f"{opening.format(counted(count, 'pair'))}: {text}."
-
-
-def moved_score_note(as_read: Leaderboard, ranked: RankedBoard) -> Iterator[str]:
+def moved_score_note(as_read: Leaderboard, board: Leaderboard, average: Average) -> Iterator[str]:
     """Name the score that moves most, if prompts were dropped from a suite, a crossed or a judged design."""
-    board, average, digits = ranked.board, ranked.average, as_read.units.digits
     if not as_read.outcomes.features or board.outcomes.shape[-1] == as_read.outcomes.present.sum():
         return
-    own = as_read.outcomes[[as_read.models.index(model) for model in board.models]]
-    here, there = ranked.in_own_units(ranked.scores), corrected(own, average).mean(average)
+    own, digits = (
+        as_read.outcomes[[as_read.models.index(model) for model in board.models]],
+        as_read.units.digits,
+    )
+    here, there = (corrected(each, average).mean(average) for each in (board.outcomes, own))
     if (gaps := np.abs(here - there)).max() >= 10.0 ** -(digits + 1):
         most = int(gaps.argmax())
         yield (
             "Every model is scored on the same prompts here, while simkit estimate uses all that a model "
             f"has, so the scores differ. They differ most for {board.models[most]}: "
             f"{number(here[most], digits + 1)} here, and {number(there[most], digits + 1)} there."
-        )
-
-
-def _gold_notes(ranked: RankedBoard) -> Iterator[str]:
-    """Say what the corrected ranking assumes, and which parts can use only the judge's scores."""
-    yield (
-        "The corrected scores hold only if the labelled prompts are a random sample. A reweighted one leans "
-        "on the few labels where the weight goes, so it is noisier, and may pass the ends of the range."
-    )
-    if ranked.has_range:
-        yield (
-            "The dependence test, the common failures and the test of the prompts' meaning use the judge's "
-            "scores alone. The schemes from medoids on are left out, since they pick single prompts, which "
-            "may have no label: leave out --gold to see them for the judge."
         )
 
 

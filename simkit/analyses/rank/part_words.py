@@ -20,17 +20,30 @@ def score_digits(ranking: Ranking) -> int:
     return _PROPORTION_DIGITS if ranking.units.is_proportion else ranking.units.digits
 
 
+def reweighted_models(ranking: Ranking) -> pd.DataFrame:
+    """Keep the models of the complete table, in their order there, and with their `rank` there."""
+    if ranking.complete.is_whole:
+        return ranking.models
+    models = ranking.models.dropna(subset="complete_rank")
+    in_order = ranking.shifts[["model"]].drop_duplicates()
+    return in_order.merge(models.assign(rank=models["complete_rank"].astype(int)))
+
+
 def describe_leaving_out(ranking: Ranking) -> list[str]:
     """Say whether leaving one benchmark out of a suite puts another model first."""
     if (table := ranking.benchmarks) is None:
         return []
-    leaders = set(ranking.models["model"][ranking.models["rank"] == 1])
+    models = reweighted_models(ranking)
+    leaders, where = (
+        set(models["model"][models["rank"] == 1]),
+        "" if ranking.complete.is_whole else " in the complete table",
+    )
     firsts = table[table["rank_without"] == 1].groupby("benchmark")["model"]
     changes = [f"without {name}, {listed(own, 2)}" for name, own in firsts if leaders.isdisjoint(own)]
     if not changes:
-        return ["First place holds when any one benchmark is left out."]
+        return [f"First place{where} holds when any one benchmark is left out."]
     more = f"; and so for {counted(len(changes) - 3, 'more benchmark')}" if len(changes) > 3 else ""
-    return [f"Leaving out one benchmark can put another model first: {'; '.join(changes[:3])}{more}."]
+    return [f"Leaving out one benchmark can put another model first{where}: {'; '.join(changes[:3])}{more}."]
 
 
 def benchmarks_section(ranking: Ranking) -> list[Block]:
@@ -40,13 +53,19 @@ def benchmarks_section(ranking: Ranking) -> list[Block]:
     header = ["model", "rank in\nthe suite", *table["benchmark"].unique()]
     rows = [
         [str(model), str(rank), *map("{} ({})".format, own["rank"], own["rank_without"])]
-        for rank, (model, own) in zip(ranking.models["rank"], table.groupby("model", sort=False), strict=True)
+        for rank, (model, own) in zip(
+            reweighted_models(ranking)["rank"], table.groupby("model", sort=False), strict=True
+        )
     ]
     text = (
         "Each model's rank in each benchmark alone, and in brackets its rank in the average of the other "
         "benchmarks. benchmarks.csv has the scores, with their intervals."
     )
-    return [Heading("Ranks by benchmark"), Text(text), Table(header, rows, name="benchmarks")]
+    return [
+        Heading(f"Ranks by benchmark{ranking.complete.scope}"),
+        Text(text),
+        Table(header, rows, name="benchmarks"),
+    ]
 
 
 def describe_crossed(ranking: Ranking) -> str:
@@ -111,7 +130,7 @@ def crossed_section(ranking: Ranking, most: int) -> list[Block]:
         "by noise\n% ± SE": (amount(100 * rate, 100 * error, 2) for rate, error in by_noise),
     }
     blocks: list[Block] = [
-        Heading("Does the ranking depend on the crossed value?"),
+        Heading(f"Does the ranking depend on the crossed value{ranking.complete.scope}?"),
         Text(describe_crossed(ranking)),
     ]
     blocks.append(Table.of(columns, ["first"], name="crossed"))

@@ -8,7 +8,7 @@ import numpy as np
 
 from simkit.analyses.complete_cases import selected
 from simkit.core.arrays import Array, Floats
-from simkit.core.errors import InputError, counted, listed
+from simkit.core.errors import listed
 from simkit.core.layout import Layout
 from simkit.core.leaderboard import Leaderboard
 from simkit.core.numbering import prompt_count
@@ -18,8 +18,6 @@ from simkit.estimators.judge import FEWEST_LABELS, corrected
 from simkit.estimators.usable import StandardScale
 from simkit.ranking.ranks import ranks
 from simkit.ranking.scale import ranking_scale
-
-MAX_MODELS = 1000  # a judgement: the tables of pairs grow as the square of this
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,12 +32,6 @@ class RankedBoard:
     @classmethod
     def of(cls, board: Leaderboard, average: Average) -> "RankedBoard":
         """Sort models best first and prompts by id, so that no result depends on the order of the rows."""
-        if not 2 <= len(board.models) <= MAX_MODELS:
-            raise InputError(
-                f"cannot rank {counted(len(board.models), 'model')} ({listed(board.models, 3)}): "
-                f"give complete results for 2 to {MAX_MODELS:,}"
-            )
-        _check_gold(board)
         unsorted = cls(board, average, ranking_scale(board.outcomes, board.units))
         places = ranks(unsorted.scores)
         models = sorted(range(len(places)), key=lambda i: (places[i], board.models[i]))
@@ -126,16 +118,16 @@ def _with_prompts_in_order(board: Leaderboard) -> Leaderboard:
     return replace(board, outcomes=outcomes if board.clusters else outcomes.replace_trusted(clusters=prompts))
 
 
-def _check_gold(board: Leaderboard) -> None:
-    """Refuse to rank corrected scores if some model has too few gold labels, or too few in some benchmark."""
+def too_few_labels(board: Leaderboard) -> str:
+    """Say which models have too few gold labels in some benchmark to be corrected, or return "" if none."""
     for name, part in zip(board.benchmarks or [None], board.outcomes.by_benchmark, strict=True):
         lacks = [] if part.gold is None else [np.isfinite(own).sum() < FEWEST_LABELS for own in part.gold]
         if any(lacks):
-            raise InputError(
+            return (
                 f"there are fewer than {FEWEST_LABELS} gold labels{f' in {name}' if name else ''} for "
-                f"{listed(compress(board.models, lacks), 3)} on the prompts that are ranked: label more, "
-                "choose other models with --model, or leave out --gold to rank by the judge"
+                f"{listed(compress(board.models, lacks), 3)}"
             )
+    return ""
 
 
 def without_lone_benchmark(board: Leaderboard) -> Leaderboard:

@@ -29,14 +29,19 @@ from simkit.ranking.schemes import (
 _AVERAGE_OF_SCHEME: dict[str, Average] = {"micro": "micro", "pooled": "micro", "macro": "macro"}
 
 
-def schemes_for(ranked: RankedBoard) -> list[str]:
-    """List the built-in schemes that apply to a leaderboard. Its first random one gives the flips."""
+def schemes_for(ranked: RankedBoard, slow_too: bool) -> list[str]:
+    """List the built-in schemes that apply to a leaderboard. Its first random one gives the flips.
+
+    The slow ones weight single prompts. Where there is no other random scheme, dirichlet_prompts stays.
+    """
     schemes = [scheme for scheme in SCHEMES if ranked.has_clusters or scheme not in NEED_CLUSTERS]
     if ranked.board.benchmarks:
         averages = ["micro", "macro"] if ranked.has_clusters else ["micro"]
         schemes = [*averages, *BETWEEN_BENCHMARKS, "dirichlet_prompts", *BY_SIMILAR_ROWS]
-    has_rows_of_successes = ranked.has_range and ranked.judged.gold is None
-    return [scheme for scheme in schemes if has_rows_of_successes or scheme not in BY_SIMILAR_ROWS]
+    if not slow_too and (ranked.board.benchmarks or ranked.has_clusters):
+        schemes.remove("dirichlet_prompts")
+    groups_rows = slow_too and ranked.has_range and ranked.judged.gold is None
+    return [scheme for scheme in schemes if groups_rows or scheme not in BY_SIMILAR_ROWS]
 
 
 def corrected_for(scheme: str, ranked: RankedBoard, rng: np.random.Generator) -> Reweighting | None:
@@ -50,6 +55,18 @@ def corrected_for(scheme: str, ranked: RankedBoard, rng: np.random.Generator) ->
     return Reweighting(corrected(ranked.judged, average)[None], average, rng)
 
 
+def why_not_weighted(ranked: RankedBoard, weights: Weights) -> str:
+    """Say if the table lacks a cluster that has weight, or every such prompt. Otherwise return ""."""
+    if not (weighted := [name for name, value in weights.values.items() if value]):
+        raise InputError("every weight is 0: give at least one that is above 0")
+    if weights.unit == "prompt":
+        has_none = set(ranked.prompt_ids).isdisjoint(weighted)
+        return "no complete prompt has a weight above 0: choose other models with --model" if has_none else ""
+    if gone := sorted(set(weighted) - set(ranked.groups)):
+        return f"no complete prompt is left in {listed(gone, 3)}: weight it 0, or choose models with --model"
+    return ""
+
+
 def weighted_scores(ranked: RankedBoard, weights: Weights) -> Floats:
     """Score the models by a user's weights, as (1, models) on the ranking scale.
 
@@ -60,14 +77,7 @@ def weighted_scores(ranked: RankedBoard, weights: Weights) -> Floats:
         table = by_prompt(replace(ranked.board, outcomes=ranked.outcomes)).outcomes.scores
     else:
         names, table = ranked.groups, group_scores(ranked.outcomes, ranked.average)[0]
-        kept = set(names)
-        if gone := [name for name, value in weights.values.items() if value and name not in kept]:
-            raise InputError(
-                f"no complete prompt is left in {listed(gone, 3)}: weight it 0, or give --incomplete models"
-            )
     values = np.array([weights.values[name] for name in names])
-    if not values.any():
-        raise InputError("every weight is 0: give at least one that is above 0")
     values /= values.max()
     return np.asarray(table @ values / values.sum())[None]
 

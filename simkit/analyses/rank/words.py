@@ -5,17 +5,17 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pandas as pd
 
-from simkit.analyses.compare.words import neighbours
-from simkit.analyses.phrases import (
-    average_meaning,
-    decimals,
-    direction_note,
-    population,
-    scope_note,
-    unlabelled_note,
-)
+from simkit.analyses.phrases import average_meaning, decimals
 from simkit.analyses.rank import part_words
 from simkit.analyses.rank.analysis import Ranking
+from simkit.analyses.rank.rank_words import (
+    answer,
+    describe_reach,
+    explain_columns,
+    format_shift,
+    ranks_table,
+    weighted_unit,
+)
 from simkit.core.errors import counted, listed
 from simkit.core.formatting import amount, number, p_text, percent, share
 from simkit.core.targets import AVERAGES, significance
@@ -30,19 +30,20 @@ _MIN_CLEAR_CORRELATION = 0.1  # below this a significant link is called slight; 
 
 
 def summary(ranking: Ranking) -> list[Block]:
-    """Build what the terminal shows: the ranks, the verdict, and what the embeddings explain."""
+    """Build what the terminal shows: the answer, the ranks, how they move, and what embeddings explain."""
     return [
         Heading(_title(ranking)),
-        _ranks_table(ranking),
-        Text(_explain_columns(ranking)),
-        *_verdict(ranking),
+        *answer(ranking),
+        ranks_table(ranking),
+        *explain_columns(ranking),
+        *_findings(ranking),
         *part_words.crossed_section(ranking, _MAX_TERMINAL_VALUES),
         *_embeddings_section(ranking),
     ]
 
 
 def cautions(_: Ranking) -> list[str]:
-    """Return no cautions: those of a ranking are in its verdict and notes."""
+    """Return no cautions: those of a ranking are in its text and notes."""
     return []
 
 
@@ -51,21 +52,24 @@ def page(ranking: Ranking) -> list[Block]:
     from simkit.analyses.rank import figures
 
     title = _title(ranking)
-    return [
+    ranks = [
         Heading(title),
-        *_verdict(ranking),
+        *answer(ranking),
+        *_findings(ranking),
         *note_blocks(ranking.notes),
         figures.intervals_picture(ranking, title),
-        Text(_explain_columns(ranking)),
-        _ranks_table(ranking),
+        *explain_columns(ranking),
+        ranks_table(ranking),
+    ]
+    if not ranking.complete.models:
+        return ranks
+    mixed = "prompts" if ranking.benchmarks is None else "benchmarks and prompts"
+    return [
+        *ranks,
         *part_words.benchmarks_section(ranking),
         *part_words.crossed_section(ranking, _MAX_LISTED),
         *figures.crossed_pictures(ranking),
-        Heading(
-            "Other mixes of prompts"
-            if ranking.benchmarks is None
-            else "Other mixes of benchmarks and prompts"
-        ),
+        Heading(f"Other mixes of {mixed}{ranking.complete.scope}"),
         figures.bumps_picture(ranking),
         figures.chances_picture(ranking),
         *_schemes_section(ranking),
@@ -82,7 +86,7 @@ def _title(ranking: Ranking) -> str:
     level = percent(first["confidence_level"])
     score = (
         f"{first['average']} average"
-        if ranking.benchmarks is None
+        if "benchmarks" not in ranking.features
         else f"suite's average ({first['average']})"
     )
     if "gold" in ranking.features:
@@ -92,86 +96,15 @@ def _title(ranking: Ranking) -> str:
     return f"Ranks by the {score}, with {level} intervals for {first['target']}"
 
 
-def _weighted_unit(ranking: Ranking) -> str:
-    """Name what weight moves between: benchmarks, or else clusters, or prompts if there are no labels."""
-    if ranking.benchmarks is not None:
-        return "benchmark"
-    return "cluster" if ranking.labelled else "prompt"
-
-
-def _format_range(low: object, high: object) -> str:
-    """Write a range of ranks, or the one rank if its ends are equal."""
-    return str(low) if low == high else f"{low}–{high}"
-
-
-def _format_shift(value: float) -> str:
-    """Write the share of weight that must move for a pair to tie. NaN means that no shift would do."""
-    return "tied" if value == 0 else "never" if np.isnan(value) else f"{100 * value:.2f}%"
-
-
-def _ranks_table(ranking: Ranking) -> Table:
-    """Tabulate each model's score, rank, rank interval and limits, and its rank under the user's weights."""
-
-    def limits(end: str) -> Iterable[str]:
-        return models[f"{end}_rank"].astype(str) + models[f"{end}_proved"].map({True: "", False: "?"})
-
-    models, weighted = ranking.models, ranking.shifts[ranking.shifts["scheme"] == "weights"]
-    digits = part_words.score_digits(ranking)
-    with_rank = f"{{:.{digits}f}} ({{:.0f}})".format
-    columns: dict[str, Iterable[str]] = {
-        "model": models["model"],
-        "score": decimals(models["score"], digits),
-        "rank": map(str, models["rank"]),
-        "rank\ninterval": map(_format_range, models["rank_low"], models["rank_high"]),
-    }
-    if models["clusters"].iloc[0] > 1:  # or no weight can move
-        columns["best to\nworst"] = map(_format_range, limits("best"), limits("worst"))
-        columns["shift to\ntie next"] = [*map(_format_shift, neighbours(ranking.pairs)["flip_shift"]), ""]
-    if "judge_score" in models:
-        columns["judge alone\nscore (rank)"] = map(with_rank, models["judge_score"], models["judge_rank"])
-    if len(weighted):
-        columns["your weights\nscore (rank)"] = map(with_rank, weighted["score"], weighted["rank"])
-    return Table.of(columns, name="models")
-
-
-def _explain_columns(ranking: Ranking) -> str:
-    """Say what the columns of the table of ranks mean."""
-    first, unit = ranking.models.iloc[0], _weighted_unit(ranking)
-    proved = ranking.models[["best_proved", "worst_proved"]].all(axis=None)
-    unproved = "" if proved else " (? marks a limit not proved to be reached)"
-    return (
-        f"With {percent(first['confidence_level'])} confidence every true rank lies in its interval, for the "
-        f"scores on {population(first['target'], ranking.labelled, ranking.features)}; "
-        f"{average_meaning(first['average'], ranking.features)}."
-        f"{scope_note(ranking.features)}{direction_note(ranking.units, ranking.features)} Best to worst is "
-        f"the rank's range when each {unit}'s weight stays within a factor {first['max_ratio']:g} of "
-        f"today's{unproved}. The shift is the least share of weight that must move between {unit}s for a "
-        "model to tie with the next." + unlabelled_note(ranking.labelled)
-    )
-
-
-def _verdict(ranking: Ranking) -> list[Block]:
-    """Say which model leads, whether it is shown to be the best, and whether it stays first if reweighted."""
-    models = ranking.models
-    top, leaders = models.iloc[0], models["model"][models["rank"] == 1]
-    contenders = int((models["rank_low"] == 1).sum())
-    text = f"{listed(leaders, 3)} {'is' if len(leaders) == 1 else 'are tied'} first. "
-    if top["clusters"] == 1 and top["target"] == "new_clusters":
-        text += "With one cluster, no difference can be tested. "
-    elif contenders == 1:
-        text += "It is shown to be the best. "
-    else:
-        text += f"These data leave {contenders} models that could be the best. "
-    if len(leaders) == 1 and top["clusters"] > 1:
-        falls = f"{'can' if top['worst_proved'] else 'might'} fall to rank {top['worst_rank']}"
-        text += f"It {'stays first' if top['worst_rank'] == 1 else falls} when {_weighted_unit(ranking)} "
-        text += f"weights change by up to a factor {top['max_ratio']:g}."
+def _findings(ranking: Ranking) -> list[Block]:
+    """Say how the ranks differ by the judge alone, and how they move when they are reweighted."""
     findings = (
-        *_describe_judge(models),
+        *_describe_judge(ranking.models),
+        *describe_reach(ranking),
         *part_words.describe_leaving_out(ranking),
         *_describe_fragility(ranking),
     )
-    return [Text(text.strip(), strong=True), *map(Text, findings)]
+    return list(map(Text, findings))
 
 
 def _describe_judge(models: pd.DataFrame) -> list[str]:
@@ -188,14 +121,18 @@ def _describe_judge(models: pd.DataFrame) -> list[str]:
 
 def _describe_fragility(ranking: Ranking) -> list[str]:
     """Say how many pairs random weights reverse, and whether that is more than sampling noise explains."""
+    if ranking.noise.empty:
+        return []
     row, level, unit = (
         ranking.noise.iloc[0],
         ranking.models["confidence_level"].iloc[0],
-        _weighted_unit(ranking),
+        weighted_unit(ranking),
     )
     if np.isnan(row["flip_rate"]):
         return []
     observed = f"{share(row['flip_rate'], row['flip_rate_mcse'])}% of pairs"
+    if not ranking.complete.is_whole:
+        observed += " in the complete table"
     if row["scheme"] != "dirichlet_prompts" and np.isnan(row["noise_flip_rate"]):
         why = f"Too many {unit}s have one prompt to tell that from noise."
         if "gold" in ranking.features:
@@ -266,11 +203,13 @@ def _scheme_meaning(scheme: str, ranking: Ranking) -> str:
 
 def _neighbours_section(ranking: Ranking) -> list[Block]:
     """Tabulate what would reverse each model and the one ranked next."""
-    pairs = neighbours(ranking.pairs)
+    pairs, names = ranking.pairs, part_words.reweighted_models(ranking)["model"].tolist()
+    either = pd.concat([pairs, pairs.assign(a=pairs["b"], b=pairs["a"])])
+    pairs = pd.DataFrame({"a": names[:-1], "b": names[1:]}).merge(either)
     columns: dict[str, Iterable[str]] = {
         "a": pairs["a"],
         "b": pairs["b"],
-        "shift": map(_format_shift, pairs["flip_shift"]),
+        "shift": map(format_shift, pairs["flip_shift"]),
         "from": pairs["flip_from"].fillna(""),
         "to": pairs["flip_to"].fillna(""),
         "flips %": decimals(100 * pairs["flip_probability"], 1),
@@ -278,18 +217,20 @@ def _neighbours_section(ranking: Ranking) -> list[Block]:
     }
     first = ranking.noise.iloc[0]
     text = (
-        f"Moving the stated share of all weight from the first {_weighted_unit(ranking)}s to the last "
+        f"Moving the stated share of all weight from the first {weighted_unit(ranking)}s to the last "
         f"ties the pair. The chance of a flip is under {first['scheme']}, with a Monte Carlo SE of at "
         f"most {50 / first['weightings'] ** 0.5:.1f} points. Beside it is the chance if no model had "
         f"strengths by {'cluster' if ranking.benchmarks is None else 'benchmark'}. pairs.csv has every pair."
     )
     table = Table.of(columns, ["b", "from", "to"], name="neighbours")
-    return [Heading("What would flip neighbours"), Text(text), table]
+    return [Heading(f"What would flip neighbours{ranking.complete.scope}"), Text(text), table]
 
 
 def _whose_scores(ranking: Ranking) -> str:
-    """Give words to append to the heading of a part that can use only the judge's scores."""
-    return " (by the judge's scores)" if "gold" in ranking.features else ""
+    """Give words to end the heading of a part that can use only a complete table's or a judge's scores."""
+    limits = [] if ranking.complete.is_whole else [f"on {ranking.complete.description}"]
+    limits += ["by the judge's scores"] if "gold" in ranking.features else []
+    return f" ({', '.join(limits)})" if limits else ""
 
 
 def _dependence_section(ranking: Ranking) -> list[Block]:

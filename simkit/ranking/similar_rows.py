@@ -3,7 +3,7 @@
 Arrays are (leaderboards, prompts, models), and `present` is (leaderboards, prompts).
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 import numpy as np
@@ -16,6 +16,8 @@ _STARTS = 2
 """The random starts of k-means for each k, of which the best is kept. A judgement, for speed."""
 _ITERATIONS = 25
 """The most steps of k-means from one start. A judgement, for speed."""
+_SHORTLIST_CELLS = 2**17
+"""The most values in a shortlist of rows, so that it stays in the processor's cache. It changes no result."""
 _ROUNDING = 1e-9
 """A cosine distance below this is taken for rounding error."""
 
@@ -88,13 +90,9 @@ class RowGroups:
         filled: Array = self._members.sum(axis=1) > 0
         medoids = np.take_along_axis(self.units, self.medoids[..., None], axis=1) * filled[..., None]
         closeness = np.where(self.present, (self.units @ medoids.swapaxes(1, 2)).max(axis=2), 1)
-        for step in range(1, -(-self.units.shape[1] // 2)):
-            furthest = np.round(closeness, 9).argmin(axis=1)
-            new = closeness[batch, furthest] < 1 - _ROUNDING
-            if not new.any():
-                break
+        joining = _furthest_first(self.units, closeness)
+        for step, (furthest, new) in zip(range(1, -(-self.units.shape[1] // 2)), joining, strict=False):
             joined[batch[new], furthest[new]] = size[new] + step
-            np.maximum(closeness, (self.units @ self.units[batch, furthest, :, None])[..., 0], out=closeness)
         return joined
 
     def _group_statistic(self, values: Floats, reduce: Callable[..., Floats]) -> Floats:
@@ -106,6 +104,33 @@ class RowGroups:
         values = values * self.present
         totals = self._group_statistic(values[..., None] * self._members, np.sum)
         return _normalised(ratio(values, totals) * self._group_statistic(self._members, np.sum))
+
+
+def _furthest_first(units: Floats, closeness: Floats) -> Iterator[tuple[Array, Array]]:
+    """Yield each leaderboard's row that is furthest from a growing subset, and whether it is no mere copy.
+
+    `closeness` is each row's greatest cosine with the subset at the start. It can only rise, so a shortlist
+    of the furthest rows serves until its best is no further than the first row that was left off. Only then
+    are all the rows brought up to date, in one product.
+    """
+    batch, length = np.arange(len(units)), max(_SHORTLIST_CELLS // units.shape[2], 1)
+    while True:
+        rounded = np.round(closeness, 9)
+        order = np.argsort(rounded, axis=1, kind="stable")
+        listed, joined = np.sort(order[:, :length], axis=1), []
+        left_off = np.take_along_axis(rounded, order[:, length : length + 1], axis=1)
+        rows, own = units[batch[:, None], listed], closeness[batch[:, None], listed]
+        while True:
+            rounded = np.round(own, 9)
+            furthest = rounded.argmin(axis=1)
+            if joined and (rounded[batch, furthest, None] >= left_off).any():
+                break
+            if not (new := own[batch, furthest] < 1 - _ROUNDING).any():
+                return
+            yield listed[batch, furthest], new
+            joined.append(rows[batch, furthest])
+            np.maximum(own, (rows @ joined[-1][..., None])[..., 0], out=own)
+        closeness = np.maximum(closeness, (units @ np.stack(joined, axis=-1)).max(axis=-1))
 
 
 def _normalised(weights: Array) -> Floats:

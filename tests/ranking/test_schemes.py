@@ -95,3 +95,16 @@ def test_dirichlet_weights_have_their_moments(alphas):
         np.array([[[1.0], [0.0]]]), np.array([alphas]), 50_000, np.random.default_rng(0)
     )
     np.testing.assert_allclose([scores.mean(), scores.std()], [0.25, stats.beta.std(*alphas)], atol=0.008)
+
+
+@pytest.mark.parametrize("models", [4, 30])
+def test_a_shortlist_changes_no_subset_of_distant_prompts(models, monkeypatch):
+    rows, present = (np.random.default_rng(0).random((3, 200, models)) < 0.5) * 1.0, np.ones((3, 200), bool)
+
+    def subsets():
+        groups = RowGroups(rows, present, np.random.default_rng(1))
+        return [groups.distant_weights(share) for share in (0.1, 0.25, 0.5)]
+
+    expected = subsets()
+    monkeypatch.setattr("simkit.ranking.similar_rows._SHORTLIST_CELLS", 15 * (models + 1))
+    np.testing.assert_array_equal(subsets(), expected)

@@ -27,7 +27,9 @@ def test_a_ranks_band_spans_its_limits_and_an_unproved_one_is_marked(ax):
     columns = {"model": [ODD_NAME, "b"], "rank": [1, 2], "rank_low": [1, 1], "rank_high": [2, 2]}
     limits = {"best_rank": [1, 2], "worst_rank": 2, "best_proved": True, "worst_proved": [False, True]}
     models = pd.DataFrame(columns | limits).assign(max_ratio=2, confidence_level=0.95)
-    assert ranks.plot_rank_intervals(models, ax=ax) is ax
+    assert ranks.plot_rank_intervals(models.assign(own_rank_low=[1, 2], own_rank_high=2), ax=ax) is ax
+    spans = [[segment[:, 0].tolist() for segment in lines.get_segments()] for lines in ax.collections]
+    assert spans == [[[1, 2], [1, 2]], [[1, 2], [2, 2]]]
     np.testing.assert_allclose([bar.get_bbox().intervalx for bar in ax.patches], [[0.6, 2.4], [1.6, 2.4]])
     marks = {line.get_label(): points(line) for line in ax.lines}
     assert marks == {"rank": [[1, 0], [2, 1]], "worst rank not proved": [[2.4, 0]]}

@@ -129,8 +129,8 @@ def _legend(estimates: Estimates, benchmarks: pd.DataFrame) -> Iterator[str]:
     yield from ignored_sentences(scores)
     if benchmarks["among_best"].notna().any():
         yield (
-            "* means that no model in the column is shown to be better (paired robust tests, Holm's "
-            f"correction). The true best lacks it at most {percent(round(1 - level, 10))} of the time, but "
+            "* means that no model in the column is shown to be better (paired robust tests, adjusted "
+            f"together). The true best lacks it at most {percent(round(1 - level, 10))} of the time, but "
             "with few data even a far worse model keeps it."
         )
     absent = benchmarks[benchmarks["prompts"] == 0].drop_duplicates(["model", "benchmark"])

@@ -72,7 +72,7 @@ def benchmark_picture(columns: dict[str, pd.DataFrame], title: str) -> Picture:
     caption = f"Each model's estimate and {noun}. Each panel has its own scale."
     if any(rows["among_best"].notna().any() for rows in columns.values()):
         title += (
-            "\nHollow: shown to be worse than another model in that panel (paired tests, Holm's correction)"
+            "\nHollow: shown to be worse than another model in that panel (paired tests, adjusted together)"
         )
 
     def plot(rows: pd.DataFrame, names: list[str], ax: Axes) -> None:

@@ -117,7 +117,8 @@ def _furthest_first(units: Floats, closeness: Floats) -> Iterator[tuple[Array, A
     while True:
         rounded = np.round(closeness, 9)
         order = np.argsort(rounded, axis=1, kind="stable")
-        listed, joined = np.sort(order[:, :length], axis=1), []
+        listed = np.sort(order[:, :length], axis=1)
+        joined: list[Floats] = []
         left_off = np.take_along_axis(rounded, order[:, length : length + 1], axis=1)
         rows, own = units[batch[:, None], listed], closeness[batch[:, None], listed]
         while True:

@@ -40,8 +40,8 @@ def with_decision(
     tables = gate.decided(tables, generous, uncounted)
     rows = _all_rows(tables)
     decision = overall_decision(rows["decision"])
-    if decision == "unclear" and tests.method == "robust" and rows["se"].isna().any():
-        # The advice on size needs an SE, which robust lacks where it takes McNemar's test.
+    if decision == "unclear" and rows["se"].isna().any():
+        # The advice on size needs an SE, which exact tests such as McNemar's do not give.
         plain = replace(tests, method="paired", settings={}, adjustment="holm")
         rows["se"] = rows["se"].fillna(_all_rows(plain.tables(board.outcomes[order]))["se"])
     words = GateWords(gate, rows, labelled, features)

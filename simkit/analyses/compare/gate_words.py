@@ -141,7 +141,8 @@ class GateWords:
         """Estimate the factor f by which the data must grow for a row's limit to clear the margin.
 
         The difference is taken to stay where it is. Of its distance to that limit, z·SE shrinks as 1/√f.
-        The rest of `robust`'s allows for what a small sample misses, and shrinks as 1/f.
+        The rest of `robust`'s allows for what a small sample misses, and shrinks as 1/f. Any other
+        method's distance is taken to shrink as 1/√f, unless the SE is 0.
         """
         gate, sign = self.gate, self.gate.units.sign
         room = sign * row["difference"] + gate.margin
@@ -151,7 +152,7 @@ class GateWords:
             return np.inf
         tail = (1 - gate.level) / (2 if gate.alternative == "two-sided" else 1)
         z = -special.ndtri(tail / (len(self.rows) if room < 0 else 1))
-        slow = np.fmin(z * row["se"], reach) if row["method"] == "robust" else reach
+        slow = np.fmin(z * row["se"], reach) if row["method"] == "robust" or not row["se"] else reach
         root = (slow + np.sqrt(slow**2 + 4 * abs(room) * (reach - slow))) / (2 * abs(room))
         return float(root**2)
 
@@ -180,6 +181,9 @@ class GateWords:
             f"If the difference stays as it is, roughly {times:g} times as many {amount} would give a "
             f"{'pass' if passes else 'fail'}{self._place(row)}."
         )
-        if row["method"] != "anytime":
-            text += " Fix the size beforehand: to add data until the gate passes, use --method anytime."
-        return text
+        if row["method"] == "anytime":
+            return text
+        other_way = "" if self.features else " To do that safely, use --method anytime."
+        return (
+            f"{text} Fix the size beforehand: adding data until the gate passes makes it err more.{other_way}"
+        )

@@ -1,6 +1,6 @@
 """Measure what the gate of `compare` decides, and how often it passes a loss of exactly its margin.
 
-It prints the tables in docs/compare.md, in about two minutes: python experiments/gate_rates.py [--data DIR]
+It prints the tables in docs/compare.md, in about a minute: python experiments/gate_rates.py [--data DIR]
 
 The target is new_prompts, at the 95% level. Without DIR, the real results are skipped.
 """
@@ -12,7 +12,6 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 import simkit
 from simkit.analyses.compare.gate import rules_out_loss
@@ -21,9 +20,8 @@ Pair = tuple[simkit.Outcomes, simkit.Outcomes]
 """A batch of candidates, and their baselines."""
 
 REPLICATIONS, DECISIONS = 4000, 200
-ALTERNATIVES = ("two-sided", "greater")
 MARGIN = 0.02  # of the range
-SIZES = (60, 100, 140, 200, 250, 300, 400, 600, 1500)  # most are near where a pass first becomes possible
+SIZES = (30, 60, 100, 140, 200, 250, 300, 400, 600, 1500)  # most are near where a pass first becomes possible
 REAL = {
     "MMLU-Pro": ("mmlu_pro/results.csv.gz", {}),
     "LiveBench": ("livebench/results.csv.gz", {}),
@@ -75,11 +73,15 @@ def generations(shape: tuple[int, int], rng: np.random.Generator, theta: float) 
     return tuple(simkit.Outcomes(rng.binomial(4, each), 4) for each in thetas)
 
 
-def grades(shape: tuple[int, int], rng: np.random.Generator, drop: int, moved: float) -> Pair:
-    """Draw grades from 0 to 10. A share `moved` go up or down by 1, and the loss is in falls of `drop`."""
+def grades(shape: tuple[int, int], rng: np.random.Generator, drop: int, moved: float, least: int = 9) -> Pair:
+    """Draw grades from 0 to 10, the baseline's from `least` to 9.
+
+    A share `moved` go up or down by 1. The loss lies in grades of 9 that fall by `drop`.
+    """
+    baseline = rng.integers(least, 10, shape)
     noise = rng.choice([-1, 0, 1], shape, p=[moved / 2, 1 - moved, moved / 2])
-    falls = rng.random(shape) < 10 * MARGIN / drop
-    scores = 9 + np.where(falls, -drop, noise), np.full(shape, 9)
+    falls = (baseline == 9) & (rng.random(shape) < (10 - least) * 10 * MARGIN / drop)
+    scores = baseline + np.where(falls, -drop, noise), baseline
     return tuple(simkit.Outcomes(each, bounds=(0, 10)) for each in scores)
 
 
@@ -95,18 +97,19 @@ DESIGNS: dict[str, Callable[..., Pair]] = {
     "4 generations at theta 0.7, some prompts break": partial(generations, theta=0.7),
     "4 generations at theta 0.99, some prompts break": partial(generations, theta=0.99),
     "grades, falls of 1": partial(grades, drop=1, moved=0.3),
-    "grades, rare falls of 9": partial(grades, drop=9, moved=0.1),
+    "grades of 3 to 9, rare falls from 9 to 0": partial(grades, drop=9, moved=0.1, least=3),
+    "grades all near 9, rare falls to 0": partial(grades, drop=9, moved=0.1),
     "a suite of 2, both at the margin": partial(answers, benchmarks=2),
     "a suite of 2, one at the margin": one_benchmark_loses,
 }
 
 
-def passes(pair: Pair, margin: float, alternative: str = "two-sided") -> np.ndarray:
+def passes(pair: Pair, margin: float) -> np.ndarray:
     """Say which of a batch the gate passes. This is its rule, without the cost of a table for each."""
     rows = [pair]
     if "benchmarks" in pair[0].features:
         rows += zip(pair[0].by_benchmark, pair[1].by_benchmark, strict=True)
-    results = [simkit.difference(*row, target="new_prompts", alternative=alternative) for row in rows]
+    results = [simkit.difference(*row, target="new_prompts") for row in rows]
     return np.all([rules_out_loss(each.low, each.high, margin) for each in results], axis=0)
 
 
@@ -148,11 +151,9 @@ def with_error(rate: float, replications: int) -> str:
 
 
 def print_wrong_passes(name: str, batches: Iterator[tuple[str, Pair, float]]) -> None:
-    """Print the highest rate of wrong passes among some batches, under each alternative."""
-    rates = {case: [passes(*rest, side).mean() for side in ALTERNATIVES] for case, *rest in batches}
-    table = pd.DataFrame(rates).T
-    cells = (f"{with_error(own.max(), REPLICATIONS)} ({own.idxmax()})" for _, own in table.items())
-    print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    """Print the highest rate of wrong passes among some batches, and the batch that has it."""
+    rate, case = max((passes(pair, margin).mean(), case) for case, pair, margin in batches)
+    print(f"| {name} | {with_error(rate, REPLICATIONS)} | {case} |", flush=True)
 
 
 def decision(size: int, loss: float, gains: float, absent: bool, rng: np.random.Generator) -> str:
@@ -184,7 +185,7 @@ def main() -> None:
         counts = Counter(decision(*run, rng) for _ in range(DECISIONS))
         cells = (with_error(counts[each] / DECISIONS, DECISIONS) for each in ("pass", "unclear", "fail"))
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
-    print("\n| wrong passes at the worst size or pair, % | two-sided | one-sided |\n|---|---|---|")
+    print("\n| a loss of exactly the margin | passes, % | worst case |\n|---|---|---|")
     for name, design in DESIGNS.items():
         print_wrong_passes(name, simulated(design, rng))
     for name, (file, reading) in REAL.items() if folder else ():

@@ -20,8 +20,8 @@ def plot_differences(pairs: pd.DataFrame, *, lower_is_better: bool = False, ax: 
     """Draw each pair's difference and interval. The point is filled if the verdict is that they differ.
 
     `pairs` has the columns a, b, difference, low, high, verdict and confidence_level, and may have
-    benchmark, judge_difference and alternative. If it has a gate's margin, decision and obstacle, the losses
-    beyond the margin are shaded, and the decision fills the point and follows the row's name.
+    benchmark, judge_difference and alternative. If it has a gate's margin, fail_limit, decision and obstacle,
+    the losses beyond the margin are shaded, and the decision colours the point and follows the row's name.
     """
     ax = style.new_axes() if ax is None else ax
     places, first, is_gate = np.arange(len(pairs)), pairs.iloc[0], "margin" in pairs
@@ -46,6 +46,9 @@ def plot_differences(pairs: pd.DataFrame, *, lower_is_better: bool = False, ax: 
         f"difference, with its own {percent(first['confidence_level'])} {limits}",
         f"shaded: worse by more than {first['margin']:g}" if is_gate else "filled: differs after adjustment",
     ]
+    if is_gate:
+        ax.scatter(pairs["fail_limit"], places, 30, _DECISION_COLOURS["fail"], marker="|", linewidths=1)
+        lines[-1] += "; a row fails if its tick is in the shade"
     if lower_is_better:
         lines.append("below 0 favours the first model")
     if "judge_difference" in pairs:
@@ -60,7 +63,12 @@ def _draw_limits_and_margin(ax: Axes, pairs: pd.DataFrame, lower_is_better: bool
     """Draw the intervals, and shade the losses beyond any margin. What has no end runs to the axes' edge."""
     first, ends = pairs.iloc[0], pairs[["low", "high"]]
     edge = first.get("margin", 0) * (1 if lower_is_better else -1)
-    columns = ["difference", "judge_difference", *LIMIT_COLUMNS[first.get("alternative", "two-sided")]]
+    columns = [
+        "difference",
+        "judge_difference",
+        "fail_limit",
+        *LIMIT_COLUMNS[first.get("alternative", "two-sided")],
+    ]
     shown = np.append(pairs.filter(columns), [0, 1.5 * edge])  # so that some of the shade always shows
     ax.update_datalim([(value, 0) for value in shown[np.isfinite(shown)]])
     ax.autoscale_view()

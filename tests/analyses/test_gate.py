@@ -322,3 +322,38 @@ def test_the_simulations_rule_is_the_gates(name):
         board = simkit.Leaderboard(both, ("new", "old"), ids, None, (0, 0), benchmarks=names)
         decisions.append(simkit.compare(board, against="old", margin=margin).decision == "pass")
     assert decisions == gate_rates.passes(pair, margin).tolist() and 0 < sum(decisions) < 12
+
+
+NARROW_FOR_GRADES = pytest.mark.xfail(reason="robust allows too little for rare falls of steady grades")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[NARROW_FOR_GRADES] if "all near 9" in name else [])
+        for name in gate_rates.DESIGNS
+    ],
+)
+def test_a_loss_of_exactly_the_margin_passes_at_most_5_percent_of_the_time(name):
+    rng, replications = np.random.default_rng(1), 600
+    for size in 100, 300:
+        pair = gate_rates.DESIGNS[name]((replications, size), rng)
+        margin, gaps = (
+            gate_rates.margin_of(pair),
+            simkit.difference(*(x.by_benchmark[0] for x in pair), "paired"),
+        )
+        assert gaps.estimate.mean() == pytest.approx(-margin, abs=4 * stats.sem(gaps.estimate))
+        assert gate_rates.passes(pair, margin).sum() <= stats.binom.isf(0.005, replications, 0.05)
+
+
+def test_with_losses_alone_the_exact_chance_of_a_wrong_pass_is_under_5_percent():
+    for size, clusters in (200, None), (200, 5), (500, 50):
+        losses, prompts = np.arange(60), np.arange(size)
+        labels = clusters and prompts % clusters
+        candidates, baseline = (
+            simkit.Outcomes(x, 1, labels) for x in (prompts >= losses[:, None], prompts >= 0)
+        )
+        for margin in np.linspace(0.005, 0.06, 12):
+            passed = gate_rates.passes((candidates, baseline), margin)
+            assert stats.binom.pmf(losses[passed], size, margin).sum() <= 0.05
+        assert passed.any()

@@ -54,7 +54,7 @@ def _intervals_picture(
     shown = shown.assign(a=shown["a"].map(short), b=shown["b"].map(short))
     more_lines = judged + comparison.units.lower_is_better  # in the label of the axis
     ends = LIMIT_COLUMNS[shown["alternative"].iloc[0]]
-    values = np.append(shown.filter(["difference", *ends, "judge_difference"]), 0)
+    values = np.append(shown.filter(["difference", *ends, "judge_difference", "fail_limit"]), 0)
     corners = [(np.nanmin(values), 0), (np.nanmax(values), 0)]
 
     def draw(ax: Any = None, part: slice = slice(None)) -> Figure:
@@ -69,7 +69,7 @@ def _intervals_picture(
     if comparison.gate is None:
         caption += f"A filled point differs after {ADJUSTMENT_NAMES[shown['adjustment'].iloc[0]]}."
     else:
-        caption += "The shaded differences are losses beyond the margin. Each row is named with its decision."
+        caption += "Losses beyond the margin are shaded, and a tick marks the limit that decides a fail."
     if judged:
         caption += " A cross is the difference by the judge alone."
     return Picture(name, caption, draw, even_parts(len(shown), _PAIRS_PER_FIGURE))

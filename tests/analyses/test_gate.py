@@ -357,3 +357,12 @@ def test_with_losses_alone_the_exact_chance_of_a_wrong_pass_is_under_5_percent()
             passed = gate_rates.passes((candidates, baseline), margin)
             assert stats.binom.pmf(losses[passed], size, margin).sum() <= 0.05
         assert passed.any()
+
+
+def test_the_step_down_against_a_baseline_lies_between_no_adjustment_and_holms():
+    board = simkit.read(runs(1400, first=9, second=10, third=11))
+    sharp, holm = (
+        simkit.compare(board, against="old", target="new_prompts", adjustment=each).differences
+        for each in ("step_down", "holm")
+    )
+    assert sharp["p_adjusted"].between(sharp["p_value"], holm["p_adjusted"]).all()

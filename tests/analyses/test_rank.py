@@ -115,7 +115,7 @@ def test_incomplete_results():
 
 def test_compare_uses_shared_prompts_and_adjusts():
     board = save({"A": right(60, 100), "B": right(50, 100), "C": [None] * 50 + [0] * 50})
-    table = simkit.compare(board).differences
+    table = simkit.compare(board, adjustment="holm").differences
     assert table["prompts"].tolist() == [100, 50, 50]
     np.testing.assert_allclose(table["difference"], [0.1, 0.2, 0])
     np.testing.assert_allclose(table["p_adjusted"], [3 / 512, 3 / 512, 1])

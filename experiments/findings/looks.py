@@ -17,7 +17,7 @@ from experiments.findings.parts import Part, Row, complete_models, sources, stud
 from simkit.plots import style
 
 METHODS, AVERAGES, LOOKS = ["robust", "anytime"], ["micro", "macro"], 20
-GAPS = (0, 0.05)
+GAPS, FOR_TWO_MODELS = (0, 0.05), ["cr2", *METHODS]
 # The looks come every 5 clusters up to 100, so they include each count of the stress grid.
 GRIDS: dict[str, dict[str, Any]] = {
     "scores": {
@@ -66,7 +66,9 @@ def last_look(results: pd.DataFrame) -> pd.DataFrame:
 
 def two_models() -> Iterator[Row]:
     for gap in GAPS:
-        results = simkit.run_study("paired_looks", settings={"gap": gap}, methods=METHODS, replications=2000)
+        results = simkit.run_study(
+            "paired_looks", settings={"gap": gap}, methods=FOR_TWO_MODELS, replications=2000
+        )
         for look, rows in results.groupby("look"):
             yield from study_rows(f"gap {gap}, look {look}", rows, ["decision_rate"])
         yield from study_rows(f"gap {gap}", last_look(results), ["ever_missed", "power", "units_used"])
@@ -174,13 +176,13 @@ PARTS = [
 
 
 def figure(table: pd.DataFrame) -> Figure:
-    looks = style.looks((name, name) for name in METHODS)
+    looks = style.looks((name, name) for name in FOR_TWO_MODELS)
     rows = table[table["measure"] == "decision_rate"].set_index(["method", "scenario"])
     titles = "Equal models: false positives", "Models 5 points apart: decisions"
     with style.drawing(3.2) as drawn:
         panels = drawn.subplots(1, 2)
         for axes, gap, title in zip(panels, GAPS, titles, strict=True):
-            for method in METHODS:
+            for method in FOR_TWO_MODELS:
                 own = rows.loc[method].loc[[f"gap {gap}, look {look + 1}" for look in range(LOOKS)]]
                 axes.errorbar(10 * np.arange(1, LOOKS + 1), own["value"], 1.96 * own["mcse"], **looks[method])
             axes.set(xlabel="clusters so far, with a look every 10", ylim=(0, None))

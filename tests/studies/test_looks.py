@@ -79,15 +79,15 @@ def test_each_look_extends_the_last_by_the_same_amount_for_both_models(target):
     assert (at(4)[1].successes == drawn[:, 1].successes).all()
 
 
-def test_looks_at_equal_models_mislead_the_default_and_not_anytime(cli, blank_figures):
+def test_looks_at_equal_models_mislead_cr2_and_not_anytime(cli, blank_figures):
     words = ["study=paired_looks", "simulator.gap=0", "simulator.clusters=100", "simulator.prompts=5"]
-    ran = cli("run", *words, "study.looks=10", "methods=[robust,anytime]", "replications=500", "out=out")
+    ran = cli("run", *words, "study.looks=10", "methods=[cr2,anytime]", "replications=500", "out=out")
     assert ran.status == 0
     rates = at_look(stored(), "false_positive_rate", 10)
-    assert rates["anytime"] < 0.05 < 0.05 + allowance(0.05, 500) < rates["robust"]
+    assert rates["anytime"] < 0.05 < 0.05 + allowance(0.05, 500) < rates["cr2"]
     assert rates.equals(at_look(stored(), "ever_missed", 10))
     said = " ".join(ran.out.split())
-    assert f"robust missed the truth at least once {100 * rates['robust']:.1f}" in said
+    assert f"cr2 missed the truth at least once {100 * rates['cr2']:.1f}" in said
     assert "above 5%): anytime." in said
 
 

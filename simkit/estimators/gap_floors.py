@@ -30,20 +30,29 @@ _WEIGHTING_ICC = 0.1  # the icc that is assumed to weight clusters by precision,
 class GapFloors:
     """What two models' scores from 0 to 1 say about gaps between them that the sample may have missed."""
 
-    evidence: Evidence
     gaps: Weighted
     """The differences between the two models' scores, or between their corrected scores."""
+    cubes: Floats
+    """The sum of those differences' cubes."""
+    variance_of_scores: Floats
+    """The sum of the two models' variances over prompts."""
+    dispersion: Floats
+    """The variance of trusted scores, as a share of that of passes and failures with the same mean."""
+    outcomes: Floats
+    """The effective number of trusted scores."""
 
-    @cached_property
-    def _variance_of_scores(self) -> Floats:
-        """The sum of the two models' variances over prompts."""
-        a, b = (overall_variance(each.summary) for each in self.evidence.models)
-        return a + b
+    @classmethod
+    def of(cls, evidence: Evidence, gaps: Weighted) -> "GapFloors":
+        """Gather the statistics of two models on one benchmark."""
+        a, b = (overall_variance(each.summary) for each in evidence.models)
+        cubes = np.einsum("...i,...i,...i->...", *[gaps.summary.scores] * 3)
+        outcomes = evidence.observations if evidence.corrections else gaps.effective_prompts
+        return cls(gaps, cubes, a + b, evidence.dispersion, outcomes)
 
     @cached_property
     def _agreement(self) -> Floats:
-        """The share of `_variance_of_scores` that pairing removes. It is 1 for identical runs."""
-        return np.clip(1 - ratio(overall_variance(self.gaps.summary), self._variance_of_scores), 0, 1)
+        """The share of `variance_of_scores` that pairing removes. It is 1 for identical runs."""
+        return np.clip(1 - ratio(overall_variance(self.gaps.summary), self.variance_of_scores), 0, 1)
 
     @cached_property
     def _gap_size(self) -> Floats:
@@ -51,7 +60,7 @@ class GapFloors:
 
         Grades that agree throughout say nothing about how far they are apart when they do not.
         """
-        return np.maximum(self.evidence.dispersion, self._agreement)
+        return np.maximum(self.dispersion, self._agreement)
 
     @cached_property
     def slope(self) -> Floats:
@@ -60,15 +69,14 @@ class GapFloors:
         Where all the disagreements go one way it is 1/n, as in Wilson's interval for a rare event.
         """
         summary = self.gaps.summary
-        values, count = summary.scores, summary.prompts
-        mean, square = (ratio(each.sum(axis=-1), count) for each in (summary.totals, summary.squares))
-        cube = ratio(np.einsum("...i,...i,...i->...", values, values, values), count)
+        sums = summary.totals.sum(axis=-1), summary.squares.sum(axis=-1), self.cubes
+        mean, square, cube = (ratio(each, summary.prompts) for each in sums)
         skew = ratio(cube - 3 * mean * square + 2 * mean**3, square - mean**2 + 1e-12)
         return ratio(skew, self.gaps.effective_prompts)
 
     def with_rare_outcomes(self, variance: Floats, outcomes: Floats) -> Floats:
         """Add to a variance what UNSEEN_OUTCOMES disagreements among so many `outcomes` would."""
-        return variance + UNSEEN_OUTCOMES * self.evidence.dispersion / outcomes**2
+        return variance + UNSEEN_OUTCOMES * self.dispersion / outcomes**2
 
     def unseen_share(self, outcomes: Floats, levels: Array | float = np.inf) -> SkewedT:
         """Allow for a share z²/n of the n outcomes, and z²/G of a drawn factor's G levels, that was missed.
@@ -88,7 +96,7 @@ class GapFloors:
         the small ones help to judge the large ones. The second assumes a least design effect, which is no
         estimate, and so has the normal quantile.
         """
-        outcomes, mean = self.evidence.observations, self.gaps.mean
+        outcomes, mean = self.outcomes, self.gaps.mean
         within = dot(groups.shares * groups.weights, prompt_variances(groups.summary))
         between = _between(groups.summary, within * groups.effective_prompts) * dot(
             groups.shares, groups.shares
@@ -107,7 +115,7 @@ class GapFloors:
         The form is empirical. On real leaderboards, the pairs whose gap sits in a cluster that a sample can
         miss have middling scores that agree closely elsewhere, so the factor grows with both.
         """
-        scale = _UNSEEN_DESIGN_EFFECT * self._agreement * self._variance_of_scores**2
+        scale = _UNSEEN_DESIGN_EFFECT * self._agreement * self.variance_of_scores**2
         return 1 + scale * ratio(np.maximum(size - 1, 0), (size + _HALF_SIZE) * (levels + _HALF_COUNT))
 
 

@@ -54,7 +54,7 @@ def _stratum(request: PairedRequest, evidence: Evidence) -> Stratum:
     """Compute the interval and the test on one benchmark, whatever its design."""
     features, target = request.pair.features, request.target
     if not features or (features == {"crossed"} and target == "these_prompts"):
-        result = _for_clustered_scores(request, GapFloors(evidence, request.gaps))
+        result = _for_clustered_scores(request, GapFloors.of(evidence, request.gaps))
         se, df = np.nan_to_num(result.se), np.where(np.isnan(result.df), np.inf, result.df)
         if (exact := np.isnan(result.se)).any():  # McNemar's test has no SE
             se = np.where(exact, np.sqrt(clt_variance(request.gaps)), se)
@@ -76,7 +76,7 @@ def _for_unbounded(evidence: Evidence) -> SkewedT:
 def _for_crossed_or_corrected(evidence: Evidence) -> list[SkewedT]:
     """Return the test that the design gives, and the floors for each factor that is drawn again."""
     values, spread, outcomes = evidence.values, evidence.spread, evidence.observations
-    floors = GapFloors(evidence, values.weighted(evidence.average))
+    floors = GapFloors.of(evidence, values.weighted(evidence.average))
     widened = replace(spread, variance=floors.with_rare_outcomes(spread.variance, outcomes))
     tests = [SkewedT.of(evidence.mean, widened)]
     if evidence.target != "new_clusters":
@@ -101,7 +101,7 @@ def _for_clustered_scores(request: PairedRequest, floors: GapFloors) -> Interval
     cases: list[tuple[Any, Callable[[], Interval]]] = [
         (request.target == "these_prompts" and pair.repeated, lambda: _generations_test(request, floors)),
         (unclustered.any() and unclustered & pair.binary, lambda: mcnemar_test(request)),
-        (request.target == "new_clusters" or unclustered, lambda: _clusters_test(request, floors)),
+        (request.target == "new_clusters" or unclustered, lambda: clusters_test(floors, request.level)),
     ]
     return _first_that_applies(cases, lambda: _stratified_test(request, floors))
 
@@ -122,13 +122,13 @@ def _first_that_applies(
     return replace(result, **{n: np.where(condition, getattr(own, n), getattr(result, n)) for n in names})
 
 
-def _clusters_test(request: PairedRequest, floors: GapFloors) -> Interval:
+def clusters_test(floors: GapFloors, level: float) -> Interval:
     """Test the gap over new clusters: cr2's test, with the floors for what the clusters drawn may hide."""
-    gaps = request.gaps
+    gaps = floors.gaps
     variance, df = clustered.cr2_variance(gaps), clustered.cr2_df(gaps)
     observed = SkewedT.with_slope(gaps.mean, variance, df, np.array(0.0))
     tests = [observed, *floors.for_new_levels(gaps, gaps.summary.clusters)]
-    return outer_test(tests, request.level, np.sqrt(variance), df)
+    return outer_test(tests, level, np.sqrt(variance), df)
 
 
 def _stratified_test(request: PairedRequest, floors: GapFloors) -> Interval:
@@ -158,7 +158,7 @@ def _generations_test(request: PairedRequest, floors: GapFloors) -> Interval:
     scores = [each.weighted(request.gaps.average) for each in request.pair.models]
     (a, n_a), (b, n_b) = map(generation_variance, request.pair.models, scores)
     cumulant = a * (1 - 2 * scores[0].mean) / n_a - b * (1 - 2 * scores[1].mean) / n_b
-    slope = floors.evidence.dispersion * ratio(cumulant, a + b)
+    slope = floors.dispersion * ratio(cumulant, a + b)
     return _test_of_outcomes(floors, a + b, NORMAL, slope, np.minimum(n_a, n_b), request.level)
 
 

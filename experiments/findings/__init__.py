@@ -4,6 +4,7 @@ NAMES = (
     "clt",
     "intervals",
     "real_designs",
+    "decisions",
     "audits",
     "generations",
     "clustering",

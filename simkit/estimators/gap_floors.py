@@ -55,14 +55,6 @@ class GapFloors:
         return np.clip(1 - ratio(overall_variance(self.gaps.summary), self.variance_of_scores), 0, 1)
 
     @cached_property
-    def _gap_size(self) -> Floats:
-        """The size of a gap that was missed: 1 for passes and failures, and less for grades that differ.
-
-        Grades that agree throughout say nothing about how far they are apart when they do not.
-        """
-        return np.maximum(self.dispersion, self._agreement)
-
-    @cached_property
     def slope(self) -> Floats:
         """The mean's third cumulant over its variance, if the prompts are independent.
 
@@ -81,10 +73,11 @@ class GapFloors:
     def unseen_share(self, outcomes: Floats, levels: Array | float = np.inf) -> SkewedT:
         """Allow for a share z²/n of the n outcomes, and z²/G of a drawn factor's G levels, that was missed.
 
-        It is Wilson's interval at a count of 0, and all that is left if the models never disagree. Towards 0
-        the missed levels' gap grows by m², so that a few which are all won outright prove little.
+        It is Wilson's interval at a count of 0, and all that is left if the models never disagree. A missed
+        outcome may differ by the whole range, however little the grades seen do. Towards 0 the gap that was
+        missed grows by m², so that a few levels which are all won outright prove little.
         """
-        mean, slope = self.gaps.mean, self._gap_size * (1 / outcomes + _UNSEEN_GAP / levels)
+        mean, slope = self.gaps.mean, 1 / outcomes + self.dispersion * _UNSEEN_GAP / levels
         inward = mean**2 / np.minimum(levels, outcomes)
         return SkewedT(mean, np.array(0.0), NORMAL, slope + inward * (mean > 0), slope + inward * (mean < 0))
 

@@ -324,16 +324,7 @@ def test_the_simulations_rule_is_the_gates(name):
     assert decisions == gate_rates.passes(pair, margin).tolist() and 0 < sum(decisions) < 12
 
 
-NARROW_FOR_GRADES = pytest.mark.xfail(reason="robust allows too little for rare falls of steady grades")
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        pytest.param(name, marks=[NARROW_FOR_GRADES] if "all near 9" in name else [])
-        for name in gate_rates.DESIGNS
-    ],
-)
+@pytest.mark.parametrize("name", gate_rates.DESIGNS)
 def test_a_loss_of_exactly_the_margin_passes_at_most_5_percent_of_the_time(name):
     rng, replications = np.random.default_rng(1), 600
     for size in 100, 300:

@@ -18,10 +18,11 @@ from simkit.estimators.paired_tests import NORMAL
 from simkit.estimators.skew import SkewedT
 
 # These were chosen on resamples of MMLU-Pro and LiveBench, and on simulations; see docs/methods.md.
-_UNSEEN_DESIGN_EFFECT = 2630.0  # the scale of what unsampled clusters add, in units of the variance within
-_HALF_SIZE = 10  # the cluster size at which that is about half of what it is for very large clusters
+_UNSEEN_DESIGN_EFFECT = 3850.0  # the scale of what unsampled clusters add, in units of the variance within
+_HALF_SIZE = 5  # the cluster size at which that is about half of what it is for very large clusters
+_LARGE_SIZE = 300  # beyond this cluster size it grows with the size again, as it would at a fixed icc
 _HALF_COUNT = 18  # the number of clusters at which it is half of what it is for very few
-_FITTED_SHARE = 1 / 3  # the share of the fitted variance between clusters that is added to it
+_FITTED_SHARE = 0.6  # the share of the fitted variance between clusters that is added to it
 _UNSEEN_GAP = 0.07  # the least gap that an unsampled share of the clusters is taken to hold
 _WEIGHTING_ICC = 0.1  # the icc that is assumed to weight clusters by precision, as for one score
 
@@ -50,11 +51,6 @@ class GapFloors:
         return cls(gaps, cubes, a + b, evidence.dispersion, outcomes)
 
     @cached_property
-    def _agreement(self) -> Floats:
-        """The share of `variance_of_scores` that pairing removes. It is 1 for identical runs."""
-        return np.clip(1 - ratio(overall_variance(self.gaps.summary), self.variance_of_scores), 0, 1)
-
-    @cached_property
     def slope(self) -> Floats:
         """The mean's third cumulant over its variance, if the prompts are independent.
 
@@ -75,10 +71,10 @@ class GapFloors:
 
         It is Wilson's interval at a count of 0, and all that is left if the models never disagree. A missed
         outcome may differ by the whole range, however little the grades seen do. Towards 0 the gap that was
-        missed grows by m², so that a few levels which are all won outright prove little.
+        missed grows by m⁴, so that a few levels which are all won outright prove little.
         """
         mean, slope = self.gaps.mean, 1 / outcomes + self.dispersion * _UNSEEN_GAP / levels
-        inward = mean**2 / np.minimum(levels, outcomes)
+        inward = mean**4 / np.minimum(levels, outcomes)
         return SkewedT(mean, np.array(0.0), NORMAL, slope + inward * (mean > 0), slope + inward * (mean < 0))
 
     def for_new_levels(self, groups: Weighted, levels: Array) -> list[SkewedT]:
@@ -105,11 +101,14 @@ class GapFloors:
     def _least_design_effect(self, size: Floats, levels: Array) -> Floats:
         """Return the least factor by which clusters of this mean size are taken to raise the variance.
 
-        The form is empirical. On real leaderboards, the pairs whose gap sits in a cluster that a sample can
-        miss have middling scores that agree closely elsewhere, so the factor grows with both.
+        The form is empirical. On real leaderboards, the gaps that sit in a cluster which a sample can miss
+        are largest where the prompt and the model explain much of the scores, so the factor grows with twice
+        the models' covariance, and with the variance (m/2)² between their means.
         """
-        scale = _UNSEEN_DESIGN_EFFECT * self._agreement * self.variance_of_scores**2
-        return 1 + scale * ratio(np.maximum(size - 1, 0), (size + _HALF_SIZE) * (levels + _HALF_COUNT))
+        shared = np.maximum(self.variance_of_scores - overall_variance(self.gaps.summary), 0)
+        scale = _UNSEEN_DESIGN_EFFECT * (shared + (self.gaps.mean / 2) ** 2) ** 2
+        by_size = np.maximum(size - 1, 0) / (size + _HALF_SIZE) * np.maximum(size / _LARGE_SIZE, 1)
+        return 1 + ratio(scale * by_size, levels + _HALF_COUNT)
 
 
 def _between(summary: ClusterSummary, within: Floats) -> Floats:

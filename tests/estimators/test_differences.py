@@ -126,7 +126,7 @@ def test_the_default_covers_each_target(target, generations):
         ci = simkit.difference(a, b, target=target, average=average)
         gap = -np.diff(truth.value(target, average))[..., 0]
         assert covered(ci, gap) > 0.95 - allowance(0.95, 2000)
-        assert ci.width.mean() < (1.7 if target == "new_clusters" else 1.25) * 2 * 1.96 * np.std(
+        assert ci.width.mean() < (1.5 if target == "new_clusters" else 1.25) * 2 * 1.96 * np.std(
             ci.estimate - gap
         )
 

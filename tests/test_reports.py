@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -7,6 +8,7 @@ import simkit
 from experiments import reports
 from experiments.findings import NAMES, pages
 from experiments.findings.intervals import inspect_t
+from experiments.findings.real_pairs import PairSums
 from tests.helpers import measure
 
 
@@ -32,3 +34,16 @@ def test_inspects_clustered_interval_is_cr1():
     )
     theirs, ours = measure(results, "width")["value"]
     assert theirs == pytest.approx(ours, rel=1e-6)
+
+
+def test_pairs_resampled_from_sums_get_the_limits_of_their_prompts():
+    board = simkit.simulate("leaderboard", models=2, clusters=9, size_spread=0.7, rng=0).outcomes
+    scores, clusters = board.scores * (1 - 0.5 * (np.arange(board.shape[1]) % 5 == 0)), board.clusters[0]
+    drawn = np.random.default_rng(0).integers(9, size=(20, 9))
+    found = PairSums.of(simkit.Outcomes(scores, 1, clusters), 0, 1).limits(drawn)
+    for at, own in enumerate(drawn):
+        labels, columns = np.nonzero(own[:, None] == clusters)
+        a, b = (simkit.Outcomes(each[columns], 1, labels) for each in scores)
+        for method, (low, high) in found.items():
+            expected = simkit.difference(a, b, method)
+            assert (low[at], high[at]) == pytest.approx((expected.low, expected.high))

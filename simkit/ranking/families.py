@@ -25,16 +25,29 @@ _MOST_MODELS = 500  # the step-down's time and memory grow with the square of th
 _FLIPS_SHARE = 0.9  # of the error rate; the rest is for false verdicts that Holm's method alone gives
 
 
-def choose_adjustment(asked: object, is_robust: bool) -> Adjustment:
-    """Return the adjustment that was asked for, or if that is None, the sharpest that the method allows."""
+def choose_adjustment(asked: object, is_robust: bool, obstacle: str | None = None) -> Adjustment:
+    """Return the adjustment that was asked for, or if that is None, the sharpest that can be made."""
     if asked is None:
-        return "step_down" if is_robust else "holm"
+        return "step_down" if is_robust and not obstacle else "holm"
     adjustment = check_choice("adjustment", asked, ADJUSTMENTS)
     if adjustment == "step_down" and not is_robust:
         raise InputError(
             "step_down is built for the tests of robust: use that method, or the adjustment holm"
         )
+    if adjustment == "step_down" and obstacle:
+        raise InputError(f"step_down cannot allow for {obstacle}: use the adjustment holm")
     return adjustment
+
+
+def obstacle_to_step_down(outcomes: Outcomes, target: Target) -> str | None:
+    """Name what rules out flipping signs in outcomes of shape (..., models, prompts), if anything does."""
+    obstacles = {
+        "a crossed factor that is drawn again": "crossed" in outcomes.features and target == "new_clusters",
+        "gold labels": "gold" in outcomes.features,
+        "the skew of unbounded scores": "unbounded" in outcomes.features,
+        f"more than {_MOST_MODELS} models": outcomes.shape[-2] > _MOST_MODELS,
+    }
+    return next((name for name, holds in obstacles.items() if holds), None)
 
 
 @dataclass(frozen=True)
@@ -48,6 +61,7 @@ class PairFamily:
     target: Target
     average: Average
     adjustment: Adjustment = "step_down"
+    """Holm's stands in for the step-down where there is an `obstacle_to_step_down`."""
     chosen: tuple[Array, Array] | None = None
     """The positions of each pair's first and second model, unless `all_pairs` made the tests."""
 
@@ -58,25 +72,6 @@ class PairFamily:
     @cached_property
     def _positions(self) -> tuple[Array, ...]:
         return self.chosen or np.triu_indices(self._models, 1)
-
-    @property
-    def applied(self) -> Adjustment:
-        """The adjustment that is made, which is Holm's where the step-down has no grounds."""
-        return "holm" if self.why_holm else self.adjustment
-
-    @property
-    def why_holm(self) -> str | None:
-        """What keeps the step-down from being used though it was asked for, if anything does."""
-        if self.adjustment == "holm":
-            return None
-        features = self.outcomes.features
-        obstacles = {
-            "a crossed factor that is drawn again": "crossed" in features and self.target == "new_clusters",
-            "gold labels": "gold" in features,
-            "unbounded scores": "unbounded" in features,
-            f"more than {_MOST_MODELS} models": self._models > _MOST_MODELS,
-        }
-        return next((name for name, holds in obstacles.items() if holds), None)
 
     @cached_property
     def adjusted(self) -> Floats:
@@ -89,7 +84,7 @@ class PairFamily:
     @cached_property
     def _flips(self) -> dict[tuple[int, ...], SignFlips]:
         """The sign flips of each leaderboard for which the step-down could change a p-value."""
-        if self.applied == "holm":
+        if self.adjustment == "holm" or obstacle_to_step_down(self.outcomes, self.target):
             return {}
         several = np.count_nonzero(np.isfinite(self.tests.p_value), axis=-1) > 1
         first, second = self._positions

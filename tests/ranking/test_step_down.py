@@ -7,7 +7,7 @@ import simkit
 from simkit.ranking.families import PairFamily
 from simkit.ranking.pairs import all_pairs
 from simkit.ranking.sign_flips import SignFlips
-from tests.helpers import allowance
+from tests.helpers import allowance, board_of
 
 
 def family(outcomes, adjustment="step_down", target="new_clusters", average="micro"):
@@ -106,5 +106,8 @@ def test_pairs_without_a_test_stay_out_of_the_family():
 def test_holms_method_stands_in_where_signs_cannot_be_flipped(settings, obstacle):
     board = leaderboard(models=4, clusters=20, prompts=5, gap=0.08, **settings)
     found = family(board)
-    assert found.applied == "holm" and obstacle in found.why_holm
+    assert simkit.compare(board_of(board)).differences["adjustment"].eq("holm").all()
+    for analysis in simkit.compare, simkit.rank:
+        with pytest.raises(simkit.InputError, match=f"step_down cannot allow for .*{obstacle}"):
+            analysis(board_of(board), adjustment="step_down")
     np.testing.assert_array_equal(found.adjusted, family(board, "holm").adjusted)

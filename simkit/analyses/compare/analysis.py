@@ -31,7 +31,7 @@ from simkit.core.unstated import is_stated, unstated
 from simkit.estimators.differences import PairedWildBootstrap
 from simkit.estimators.registry import by_name
 from simkit.io.column import cleaned
-from simkit.ranking.families import Adjustment, choose_adjustment
+from simkit.ranking.families import Adjustment, choose_adjustment, obstacle_to_step_down
 
 # The two sizes are rough figures for the forecast of memory; how they were found is not recorded.
 _BYTES_FOR_A_PAIR = 320  # its row of the table, and the arrays that the row is made from
@@ -193,7 +193,10 @@ def compare(
         margin, target = check_margin(margin, board.units), target if is_target_stated else "new_prompts"
     asked = check_question(target, average, confidence_level) | {"alternative": alternative}
     method, settings = by_name(method, {})
-    adjustment = _choose_adjustment(adjustment, method == "robust", alternative)
+    obstacle = (
+        obstacle_to_step_down(board.outcomes, target) if alternative == "two-sided" else "--alternative"
+    )
+    adjustment = choose_adjustment(adjustment, method == "robust", obstacle)
     ks = [] if pass_k is None else check_ks(pass_k)
     _check_models(board, baseline, len(ks))
     lacking = None
@@ -246,13 +249,6 @@ def _check_direction(units: Units, baseline: str | None, margin: object, alterna
             f"the alternative {alternative} sets no limit on a candidate's loss, so the gate could never "
             f"pass: give {passing_side(units)}, or leave it out"
         )
-
-
-def _choose_adjustment(asked: object, is_robust: bool, alternative: Alternative) -> Adjustment:
-    """Choose the adjustment as for any family of pairs, but take Holm's for one-sided tests."""
-    if alternative != "two-sided" and asked == "step_down":
-        raise InputError("step_down is built for two-sided tests: leave out --alternative or --adjustment")
-    return choose_adjustment(asked, is_robust and alternative == "two-sided")
 
 
 def _check_models(board: Leaderboard, baseline: str | None, k_count: int) -> None:

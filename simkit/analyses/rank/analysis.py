@@ -26,7 +26,7 @@ from simkit.core.targets import Average, Target, check_question
 from simkit.core.units import Units
 from simkit.io.weights import read_weights
 from simkit.ranking.dependence import EXTENTS
-from simkit.ranking.families import Adjustment, choose_adjustment
+from simkit.ranking.families import Adjustment, choose_adjustment, obstacle_to_step_down
 
 _MAX_DRAWN_SCORES = 50_000_000  # draws × models; a judgement, which holds a scheme's scores to 400 MB
 
@@ -214,7 +214,7 @@ def rank(
     """
     check_board(board)
     question = check_question(target, average, confidence_level)
-    adjustment = choose_adjustment(adjustment, is_robust=True)
+    adjustment = choose_adjustment(adjustment, True, obstacle_to_step_down(board.outcomes, target))
     chosen = rankable(board) if incomplete is None else completed(without_lone_benchmark(board), incomplete)
     check_rankable(chosen)
     top = None if top is None else check_whole("top", top, 1, len(chosen.models))

@@ -1,71 +1,29 @@
 """The cheapest design that meets a goal."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from simkit.core.arrays import Array, Floats, ratio
+from simkit.core.arrays import Floats, ratio
 
-Size = Callable[[Array, Array, Array], Floats]
-"""A width or detectable difference, given the clusters, prompts and generations. It falls as they grow."""
 Range = tuple[int, int]
 """The least and the most that a count may be."""
-_DENSE_COUNTS = 120, 120, 12
-"""How many consecutive counts of clusters, prompts and generations are searched. A judgement, for speed."""
 _ZOOM_POINTS, _ZOOMS = 7, 6  # of each count in a coarse grid, and the grids in turn; judgements, for speed
 
 
-class Dimensions(NamedTuple):
-    """The size of a planned benchmark."""
-
-    clusters: int
-    prompts: int
-    """The prompts in each cluster."""
-    generations: int
-
-    def arrays(self) -> list[Array]:
-        """Return the three counts as float arrays, which is how the formulas take them."""
-        return [np.array(count, dtype=float) for count in self]
-
-
-@dataclass(frozen=True)
-class Costs:
-    """The cost of adding one cluster, one prompt and one generation."""
-
-    cluster: float
-    prompt: float
-    generation: float
-    """The cost of one generation from every model."""
-
-    def of(self, clusters: Array, prompts: Array, generations: Array) -> Floats:
-        """Compute the total cost of designs with these counts."""
-        return np.asarray(clusters * (self.cluster + prompts * (self.prompt + generations * self.generation)))
-
-
-def cheapest(size: Size, goal: float, ranges: tuple[Range, Range, Range], costs: Costs) -> Dimensions | None:
-    """Find the cheapest design within `ranges` whose `size` is at most `goal`, or None if there is none.
-
-    Each count in turn is solved for, over a grid of the other two. The grids hold every small count and thin
-    out above, so a design that is large in two ways may cost a little more than the least.
-    """
-    grids = [_grid(*limits, dense) for limits, dense in zip(ranges, _DENSE_COUNTS, strict=True)]
-    best = _cheapest_on_grids(size, goal, ranges, grids, costs.of, range(3))
-    return None if best is None else Dimensions(*map(int, best))
-
-
-def cheapest_by_zooming(
+def cheapest(
     size: Callable[..., Floats], goal: float, ranges: Sequence[Range], cost: Callable[..., Floats]
 ) -> tuple[int, ...] | None:
-    """Do as `cheapest` does for any number of counts, where dense grids would be too large.
+    """Find the cheapest counts within `ranges` whose `size` is at most `goal`, or None if there are none.
 
-    Each grid is coarse and geometric, and the next spans the neighbours of the best design so far. Cost and
-    variance are nearly convex in the logs of the counts, so the cheapest design lies between those.
+    `size` and `cost` take an array for each count, and `size` falls as they grow. Each count in turn is
+    solved for, over a coarse geometric grid of the others, and the next grid spans the neighbours of the best
+    design so far. Cost and variance are nearly convex in the logs of the counts, so the cheapest design lies
+    between those; rounding to whole counts may leave the result a percent or so dearer.
     """
     least, most = lows, highs = np.array(ranges, dtype=float).T
     best, free = None, np.flatnonzero(least < most).tolist() or [0]
-    for _ in range(_ZOOMS):
+    for _ in range(_ZOOMS if len(free) > 1 else 1):
         step = ratio(highs, lows, 1) ** (1 / (_ZOOM_POINTS - 1))  # a count may be fixed at 0
         grids = list(np.rint(lows[:, None] * step[:, None] ** np.arange(_ZOOM_POINTS)))
         if best is not None:
@@ -110,9 +68,3 @@ def _solve_for_count(
         enough = size(*trial) <= goal
         counts, too_few = np.where(enough, trial, counts), np.where(enough, too_few, trial[solved])
     return counts
-
-
-def _grid(least: int, most: int, dense: int) -> Floats:
-    """List the first `dense` counts above `least`, and half as many spaced geometrically up to `most`."""
-    sparse = np.rint(np.geomspace(least, most, dense // 2))
-    return np.union1d(np.arange(least, min(most, least + dense) + 1), sparse)

@@ -11,7 +11,7 @@ sampling. A suite's variance is the sum of its benchmarks', over the square of t
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -22,33 +22,8 @@ from simkit.core.layout import Layout
 from simkit.core.outcomes import Outcomes
 from simkit.core.targets import Average, Target
 from simkit.estimators.variance_components import Source
+from simkit.planning.designs import Counts, Prices
 from simkit.planning.suite_pilot import REDRAWN, SOURCES, PilotSuite, values_of
-
-
-class Counts(NamedTuple):
-    """The size of a planned suite. All but `gold_labels` are for each benchmark."""
-
-    clusters: int
-    prompts: int
-    """In each cluster. A benchmark without clusters has clusters × prompts."""
-    generations: int
-    crossed_values: int
-    gold_labels: int
-    """The cells that get a label, for each model, in the whole suite. Each benchmark has the same share."""
-
-    def arrays(self) -> list[Array]:
-        """Return the counts as float arrays, which is how the formulas take them."""
-        return [np.array(count, dtype=float) for count in self]
-
-
-class Prices(NamedTuple):
-    """The cost of one more cluster, prompt, generation, crossed value and gold label, for all the models."""
-
-    cluster: float
-    prompt: float
-    generation: float
-    crossed: float
-    gold: float
 
 
 class _ByBenchmark(NamedTuple):
@@ -81,15 +56,11 @@ class SuiteFormulas:
     target: Target
     average: Average
     own_clusters: bool
-    """Whether each benchmark has the pilot's clusters, with their relative sizes, and not equal new ones."""
+    """Whether each benchmark keeps its share of the pilot's clusters, and their relative sizes."""
     own_crossed: bool
-    """Whether each benchmark has as many crossed values as in the pilot, and not the same number as all."""
+    """Whether each benchmark keeps its share of the pilot's crossed values. If not, all have as many."""
     uses_judge: bool = True
     """If false, the gold labels are taken to stand alone."""
-
-    def variance_parts(self, *counts: Array) -> dict[str, Floats]:
-        """Split the estimate's variance into the parts from clusters, crossed values, labels and the rest."""
-        return {name: part.sum(axis=-1) for name, (part, _) in self._terms(*counts).items()}
 
     def se_and_df(self, *counts: Array) -> tuple[Floats, Floats]:
         """Compute the estimate's standard error, with Satterthwaite's degrees of freedom."""
@@ -99,17 +70,31 @@ class SuiteFormulas:
         return np.sqrt(variance), np.maximum(ratio(np.square(variance), spread, 1), 1)
 
     def cost(self, prices: Prices, *counts: Array) -> Floats:
-        """Compute the total cost. A cluster or crossed value that benchmarks share is paid for once.
+        """Compute the total cost of designs."""
+        return self._cost(prices, self._by_benchmark(*counts), counts[2], counts[4])
+
+    def cost_in_hand(self, prices: Prices, design: Counts) -> float:
+        """Compute the cost of that part of each benchmark's design which the pilot already has."""
+        usual = pilot_counts(self.pilot)
+        has = replace(self, own_clusters=True, own_crossed=True)._by_benchmark(*usual.arrays())
+        needs = self._by_benchmark(*design.arrays())
+        clusters, crossed_values = (np.minimum(has[at], needs[at]) for at in (0, 2))
+        prompts = clusters * np.minimum(has.prompts / has.clusters, needs.prompts / needs.clusters)
+        both = _ByBenchmark(clusters, prompts, crossed_values, prompts * crossed_values, has.labels)
+        *_, generations, _, labels = map(np.minimum, usual.arrays(), design.arrays())
+        return float(self._cost(prices, both, generations, labels))
+
+    def _cost(self, prices: Prices, own: _ByBenchmark, generations: Array, labels: Array) -> Floats:
+        """Add up the benchmarks' costs. A cluster or crossed value that they share is paid for once.
 
         If only some benchmarks have clusters, the others' prompts are not paid for as clusters.
         """
-        own, shared = self._by_benchmark(*counts), self.pilot.shared
-        paid_for = own.clusters * (self._clustered == self.pilot.clustered)
+        shared, paid_for = self.pilot.shared, own.clusters * (self._clustered == self.pilot.clustered)
         clusters = (np.max if "clusters" in shared else np.sum)(paid_for, axis=-1)
         crossed = (np.max if "crossed" in shared else np.sum)(own.crossed_values, axis=-1)
-        results = (prices.prompt * own.prompts + prices.generation * own.cells * counts[2][..., None]).sum(-1)
+        results = prices.prompt * own.prompts.sum(-1) + prices.generation * own.cells.sum(-1) * generations
         return np.asarray(
-            prices.cluster * clusters + prices.crossed * crossed + results + prices.gold * counts[4]
+            prices.cluster * clusters + prices.crossed * crossed + results + prices.gold * labels
         )
 
     def totals(self, design: Counts) -> tuple[int, int]:
@@ -122,10 +107,12 @@ class SuiteFormulas:
         own, pilot = self._by_benchmark(*design.arrays()), self.pilot
         clusters, prompts, crossed, labels = [], [], [], []
         for place, each in enumerate(pilot.benchmarks):
-            total, values = max(round(own.prompts[place]), 2), round(own.crossed_values[place])
+            total = max(round(own.prompts[place]), 2)
+            values = max(round(own.crossed_values[place]), min(design.crossed_values, each.crossed_values, 2))
             sizes = np.ones(total, dtype=int)
             if each.clustered:
-                relative = each.sizes if self.own_clusters else np.ones(design.clusters)
+                count = max(round(own.clusters[place]), min(design.clusters, 2))
+                relative = np.resize(each.sizes if self.own_clusters else 1, count)
                 sizes = np.maximum(np.rint(relative * total / relative.sum()), 1).astype(int)
             clusters.append(np.repeat(np.arange(len(sizes)), sizes * values))
             prompts.append(np.repeat(np.arange(sizes.sum()), values))

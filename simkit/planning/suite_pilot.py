@@ -156,6 +156,11 @@ class PilotSuite:
         """Whether any benchmark has a cluster of several prompts."""
         return any(each.clustered for each in self.benchmarks)
 
+    @property
+    def mean_absolute_value(self) -> float:
+        """For two models, how far their scores on a cell differ, on average over cells and benchmarks."""
+        return float(np.mean([np.abs(values_of(each.scores)).mean() for each in self.benchmarks]))
+
     def mean_variance(self, source: Source) -> float:
         """Average one variance component over the benchmarks."""
         return float(np.mean([each.variances[source] for each in self.benchmarks]))

@@ -16,6 +16,7 @@ _BORROWED_LOOKS = {
     "gold_alone": "wilson",
 }
 SIMULATED_MARK: dict[str, Any] = {"markersize": 7, "markerfacecolor": "white"}
+PILOT_LOOK: dict[str, Any] = {"color": "black", "marker": "*", "markersize": 10, "linestyle": "none"}
 
 
 def design_looks(curve: pd.DataFrame) -> dict[str, style.Look]:
@@ -24,12 +25,18 @@ def design_looks(curve: pd.DataFrame) -> dict[str, style.Look]:
 
 
 def plot_cost_curve(
-    curve: pd.DataFrame, designs: pd.DataFrame, measure: str, goal: float, *, ax: Axes | None = None
+    curve: pd.DataFrame,
+    designs: pd.DataFrame,
+    measure: str,
+    goal: float,
+    unit: str = "generations",
+    *,
+    ax: Axes | None = None,
 ) -> Axes:
-    """Draw the `measure`, "power" or "width", against cost for each kind of design.
+    """Draw the `measure`, "power" or "width", against the total cost in `unit`, for each kind of design.
 
     The tables are those of a `Plan`. Lines follow the formula, and large open marks are the simulated
-    designs, with 95% Monte Carlo bars. A dashed line marks the `goal`.
+    designs, with 95% Monte Carlo bars. A dashed line marks the `goal`, and a star the pilot.
     """
     ax = style.new_axes() if ax is None else ax
     for kind, look in design_looks(curve).items():
@@ -37,8 +44,15 @@ def plot_cost_curve(
         ax.plot(line["cost"], line[measure], **look)
         errors = 1.96 * marks[f"{measure}_mcse"].fillna(0)
         ax.errorbar(marks["cost"], marks[measure], errors, **(look | SIMULATED_MARK))
+    for pilot in designs[designs["kind"] == "pilot"].to_dict("records"):
+        ax.axvline(pilot["cost"], color="#555555", linestyle=":", linewidth=0.8)
+        if (
+            not abs(pilot.get("delta", 0) - designs.iloc[0].get("delta", 0)) > 0
+        ):  # else its power is for another
+            ax.plot(pilot["cost"], pilot[measure], **PILOT_LOOK, zorder=4)
     ax.axhline(goal, color="#555555", linestyle="--", linewidth=0.8)
-    ax.set(xlabel="cost, log scale", ylabel="width of the interval", ylim=(0, None))
+    ax.set_xlabel(f"total cost in {unit}, log scale", **style.LITERAL)
+    ax.set(ylabel="width of the interval", ylim=(0, None))
     if measure == "power":
         ax.set(ylabel=f"power to detect {designs['delta'].iloc[0]:.3g}", ylim=(0, 1))
     costs = pd.concat([curve["cost"], designs["cost"]])

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,22 +10,41 @@ import numpy as np
 from simkit.core.arrays import Array, Floats, ratio
 from simkit.core.moments import ScoreMixture
 from simkit.core.outcomes import Outcomes
-from simkit.core.targets import Average
 from simkit.core.truth import Draw, Truth
-from simkit.planning.search import Dimensions
+from simkit.planning.designs import Counts
 from simkit.planning.variances import Variances
 from simkit.simulators.base import Simulator
 from simkit.simulators.batches import packed
 from simkit.simulators.populations import Beta
 
-MAX_DRAWN_PROMPTS = 100
-"""A `PlannedPair` draws at most this many prompts for a cluster, on average. A larger cluster is drawn with
-fewer and steadier prompts, so that its mean varies as much. The value is a judgement, which saves time."""
+# The most prompts that a `PlannedPair` draws. All three are judgements, which save time.
+_MOST_SINGLE_OUTCOMES = 100  # in a cluster on average, if each is drawn as it is, a 0 or a 1
+_STEADY_IN_CLUSTER, _STEADY_IN_ALL = 10, 1000  # otherwise, whichever of these allows more
 _MAX_PARTS = 1000  # of a generation, which then hardly varies; a judgement
 _GAP_QUANTILES = 1000  # the points that stand for the distribution of clusters' true differences; a judgement
 
 
-def score_simulator(score: float, variances: Variances, design: Dimensions) -> Beta:
+def cluster_sizes(clusters: int, prompts: int, relative_sizes: tuple[int, ...]) -> Array:
+    """Repeat a pilot's cluster sizes, and scale them to a mean of `prompts`. Without any, all are equal."""
+    shape = np.resize(relative_sizes or 1, clusters)
+    pilot_mean = np.mean(relative_sizes or 1)  # for which a design has the nearest whole number
+    scale = prompts * pilot_mean / round(pilot_mean) / shape.mean()
+    return np.asarray(np.maximum(np.rint(shape * scale), 1), dtype=np.intp)
+
+
+def most_drawn(clusters: int, prompts: int, single_outcomes: bool) -> float:
+    """Return the most prompts that a `PlannedPair` draws for one cluster.
+
+    A larger cluster is drawn with fewer and steadier prompts, so that its mean varies as much.
+    """
+    if single_outcomes and prompts <= _MOST_SINGLE_OUTCOMES:
+        return math.inf
+    return max(_STEADY_IN_CLUSTER, _STEADY_IN_ALL // clusters)
+
+
+def score_simulator(
+    score: float, variances: Variances, design: Counts, relative_sizes: tuple[int, ...] = ()
+) -> Beta:
     """Build a simulator of one model whose score has this mean and these variances.
 
     A generation that varies less than a 0/1 outcome would is simulated as the mean of several 0/1 parts.
@@ -40,7 +59,12 @@ def score_simulator(score: float, variances: Variances, design: Dimensions) -> B
         variances.of_prompt(design.generations) / binary_variance,
     )
     prompt_icc = float(np.clip(ratio(wanted - least, 1 - least), 0, 1))
-    return Beta(**design._asdict(), mean=score, icc=icc, prompt_icc=prompt_icc, parts=parts)
+    beta = partial(
+        Beta, generations=design.generations, mean=score, icc=icc, prompt_icc=prompt_icc, parts=parts
+    )
+    if relative_sizes:
+        return beta(sizes=tuple(cluster_sizes(design.clusters, design.prompts, relative_sizes).tolist()))
+    return beta(design.clusters, design.prompts)
 
 
 @dataclass(frozen=True)
@@ -72,16 +96,15 @@ class PlannedPair(_TwoModels):
     """Whether each generation scores 0 or 1."""
     relative_sizes: tuple[int, ...] = ()
     """The clusters' sizes, before they are scaled to a mean of `prompts`. Without them all are equal."""
-    average: Average = "micro"
 
     def __call__(self, replications: int, rng: np.random.Generator) -> Draw:
-        sizes, drawn = self._full_and_drawn_sizes
+        sizes, drawn = self.full_sizes, self._drawn_sizes
         layout, shape = packed(drawn)[0], (replications, int(drawn.sum()))
         # Each cluster's place in `_gaps`. If clusters do not differ, one row serves every replication.
         chosen = rng.integers(
             len(self._gaps), size=(replications if self.cluster_variance else 1, len(sizes))
         )
-        if self.binary and self.generations == 1 and (drawn == sizes).all():
+        if self.binary and self.generations == 1 and not self.is_abridged:
             first, second = (layout.spread(chances[chosen]) for chances in self._win_chances)
             uniform = rng.random(shape)
             scores = np.stack([uniform < first, 1 - uniform < second], axis=1)
@@ -96,20 +119,23 @@ class PlannedPair(_TwoModels):
         return Draw(Outcomes.trusted(scores, np.array(1), layout), truth)
 
     def _most_prompts(self, chance: float) -> int:
-        return int(self._full_and_drawn_sizes[1].sum())
+        return int(self._drawn_sizes.sum())
 
     @cached_property
-    def _full_and_drawn_sizes(self) -> tuple[Array, Array]:
-        """Each cluster's prompts in the design, and the number drawn, which leaves it its weight."""
-        shape, prompts = np.resize(self.relative_sizes or 1, self._cluster_count), self.prompts or 1
+    def full_sizes(self) -> Array:
+        """Each cluster's prompts in the design."""
+        return cluster_sizes(self._cluster_count, self.prompts or 1, self.relative_sizes)
 
-        def scaled(mean: int) -> Array:
-            return np.asarray(np.maximum(np.rint(shape * mean / round(shape.mean())), 1), dtype=np.intp)
+    @cached_property
+    def _drawn_sizes(self) -> Array:
+        """The number of prompts that are drawn for each cluster."""
+        most = most_drawn(self._cluster_count, self.prompts or 1, self.binary and self.generations == 1)
+        return np.asarray(np.minimum(self.full_sizes, most), dtype=np.intp)
 
-        sizes = scaled(prompts)
-        if self.average == "macro":
-            return sizes, np.minimum(sizes, MAX_DRAWN_PROMPTS)
-        return sizes, scaled(min(prompts, MAX_DRAWN_PROMPTS))
+    @property
+    def is_abridged(self) -> bool:
+        """Whether some cluster is drawn with fewer prompts than the design has, and so lacks its weight."""
+        return bool((self._drawn_sizes < self.full_sizes).any())
 
     @cached_property
     def _gaps(self) -> Floats:

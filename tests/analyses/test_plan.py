@@ -9,19 +9,23 @@ from scipy import stats
 from statsmodels.stats.power import TTestPower
 
 import simkit
-from simkit.analyses.plan import simulation
+from simkit.analyses.plan import plain_forecast, planner
+from simkit.analyses.plan.forecast import Goal
 from simkit.core.paired import Paired
+from simkit.planning.designs import Counts
 from simkit.planning.goals import Formulas
-from simkit.planning.search import Costs, Dimensions, cheapest
-from simkit.planning.variances import Pilot, Variances
+from simkit.planning.search import cheapest
+from simkit.planning.variances import Pilot, Unevenness, Variances
 from simkit.simulators import planned
 from tests.helpers import allowance, board_of, measure
 
 
 @pytest.fixture(autouse=True)
 def shorter_checks(monkeypatch):
-    monkeypatch.setattr(simulation, "_MAX_REPLICATIONS", 4000)
-    monkeypatch.setattr(simulation, "_MAX_PROMPTS_DRAWN", 6_000_000)
+    monkeypatch.setattr(plain_forecast, "_REPLICATIONS", {"power": (1000, 4000), "width": (20, 200)})
+    monkeypatch.setattr(plain_forecast, "_PROMPTS_DRAWN", {"power": 1_000_000, "width": 300_000})
+    monkeypatch.setattr(planner, "_CURVE_POWERS", (0.5, 0.9))
+    monkeypatch.setattr(planner, "_CURVE_WIDTH_FACTORS", (2,))
 
 
 def by_formula(plan):
@@ -56,9 +60,10 @@ def test_stronger_pairing_raises_power_at_the_same_gap():
 
 @pytest.mark.parametrize("binary", [True, False])
 @pytest.mark.parametrize("variances", [Variances(0, 0.1, 0), Variances(0.004, 0.1, 0.2, 1, 3)], ids=str)
-def test_simulated_pairs_have_the_gap_and_variances_asked(binary, variances):
+def test_simulated_pairs_have_the_gap_and_variances_asked(binary, variances, monkeypatch):
     shape = {"cluster_variance": variances.cluster, "skew": variances.skew, "slope": variances.slope}
     within = float(variances.of_prompt(1))
+    monkeypatch.setattr(planned, "_STEADY_IN_CLUSTER", 40)  # so that every prompt is drawn
     pair = planned.PlannedPair(20_000, 40, delta=0.05, within_variance=within, binary=binary, **shape)
     both = pair(1, np.random.default_rng(0)).outcomes
     a, b = both[:, 0], both[:, 1]
@@ -69,6 +74,23 @@ def test_simulated_pairs_have_the_gap_and_variances_asked(binary, variances):
     assert found.prompt == pytest.approx(variances.of_prompt(1), rel=0.02)
     if variances.cluster:
         assert (found.skew, found.slope) == (pytest.approx(1, abs=0.4), pytest.approx(3, abs=0.4))
+
+
+@pytest.mark.parametrize("target", ["new_clusters", "new_prompts"])
+def test_large_clusters_that_are_drawn_in_part_give_the_intervals_of_whole_ones(target, monkeypatch):
+    """The default looks at the spread within clusters, so abridging them must not change that."""
+    variances = Variances(0.0005, 0.3, 0).under(target)
+    uneven = Unevenness(sizes=(50, 100, 450) * 2)
+    formulas = Formulas(variances, target, 0.95, target == "new_clusters", uneven=uneven)
+
+    def widths(most_in_all):
+        monkeypatch.setattr(planned, "_STEADY_IN_ALL", most_in_all)
+        forecast = plain_forecast.PlainForecast(formulas, False, 0.5, None, 0)
+        return forecast.simulate(Goal("delta", 0.05, 0.8), Counts(6, 200, 1)).widths
+
+    abridged, whole = widths(240), widths(10_000)
+    error = np.hypot(stats.sem(abridged), stats.sem(whole))
+    assert abridged.mean() == pytest.approx(whole.mean(), abs=4 * error)
 
 
 def test_a_pair_on_fixed_prompts_has_the_gap_and_generation_variance_asked():
@@ -90,9 +112,9 @@ def test_simulated_power_is_that_of_mcnemars_exact_test():
     assert design["power"] == pytest.approx(exact, abs=allowance(exact, design["replications"]))
 
 
-def test_a_difference_lost_in_rounding_has_the_formulas_power():
+def test_a_difference_lost_in_rounding_is_found_only_by_chance():
     design = simkit.plan(baseline=0.5, delta=1e-14, total_prompts=50).designs.iloc[0]
-    assert (design["power"], design["replications"]) == (pytest.approx(0.025), 0)
+    assert 0 < design["power"] < 0.025 + allowance(0.025, design["replications"])
 
 
 def test_a_pilot_gives_its_three_variances():
@@ -109,7 +131,7 @@ def test_a_pilot_gives_its_three_variances():
 def test_power_is_that_of_statsmodels(clusters):
     formulas, design = (
         Formulas(Variances(0.01, 0.2, 0.3), "new_clusters", 0.95, True),
-        Dimensions(clusters, 10, 3).arrays(),
+        Counts(clusters, 10, 3).arrays()[:3],
     )
     delta = formulas.detectable(0.8, *design)
     assert TTestPower().power(delta / 0.2, clusters, 0.025, alternative="larger") == pytest.approx(
@@ -118,15 +140,16 @@ def test_power_is_that_of_statsmodels(clusters):
     assert formulas.power(delta, *design) == pytest.approx(0.8, abs=1e-3)
 
 
-@pytest.mark.parametrize(
-    "costs", [Costs(0, 0, 1), Costs(200, 0, 2), Costs(30, 15, 1), Costs(1, 100, 0.1)], ids=str
-)
-def test_the_search_agrees_with_brute_force(costs):
+@pytest.mark.parametrize("prices", [(0, 0, 1), (200, 0, 2), (30, 15, 1), (1, 100, 0.1)], ids=str)
+def test_the_search_agrees_with_brute_force(prices):
+    def cost(clusters, prompts, generations):
+        return clusters * (prices[0] + prompts * (prices[1] + generations * prices[2]))
+
     size = partial(Formulas(Variances(0.003, 0.05, 0.3), "new_clusters", 0.95, True).detectable, 0.8)
     every = np.array(list(itertools.product(range(2, 201), range(1, 151), range(1, 13))), dtype=float).T
-    found = cheapest(size, 0.06, ((2, 200), (1, 150), (1, 12)), costs).arrays()
+    found = np.array(cheapest(size, 0.06, ((2, 200), (1, 150), (1, 12)), cost), dtype=float)
     assert size(*found) <= 0.06
-    assert costs.of(*found) == pytest.approx(costs.of(*every)[size(*every) <= 0.06].min())
+    assert cost(*found) == pytest.approx(cost(*every)[size(*every) <= 0.06].min(), rel=0.015)
 
 
 @pytest.mark.parametrize(
@@ -169,15 +192,14 @@ def test_a_planned_width_is_the_default_intervals():
 
 def test_unreachable(cli):
     stated = "--delta", 0.03, "--baseline", 0.6, "--cluster-variance", 0.004
-    assert (
-        "unreachable with 12 clusters: it takes at least 37 clusters"
-        in cli("plan", *stated, "--clusters", 12).out
-    )
     (row,) = json.loads(cli("plan", *stated, "--max-clusters", 12, "--json").out)["designs"]
     assert (row["clusters"], row["prompts"], row["cost"]) == (12, None, None)
-    assert row["power"] == pytest.approx(
-        TTestPower().power(0.03 / 0.004**0.5, 12, 0.025, alternative="larger"), abs=1e-3
-    )
+    # The default is never narrower than the t-test on the clusters' true differences, which needs 37.
+    most = TTestPower().power(0.03 / 0.004**0.5, 12, 0.025, alternative="larger")
+    assert 0.025 < row["power"] < most + allowance(most, row["replications"])
+    reason, needed = row["reason"].removesuffix(" clusters").rsplit(" ", 1)
+    assert reason == "unreachable with 12 clusters, however many prompts: it takes about"
+    assert 36 <= int(needed) < 60
 
 
 def test_from_a_pilot_file_to_a_report(cli):
@@ -193,9 +215,9 @@ def test_from_a_pilot_file_to_a_report(cli):
     cli("plan", "pilot.csv", "--model", "model_1", "--delta", 0.1).refused("two models", "--width")
     pilot = "pilot.csv", "--model", "model_1", "--model", "model_2"
     cli("plan", *pilot, "--generations", 3, "--delta", 0.1).refused("generations=1 alone")
-    assert "least detectable difference is 0.1" in cli("plan", *pilot).out
-    ran = cli("plan", *pilot, "--delta", 0.15, "--cluster-cost", 40, "--out", "out")
-    assert all(kind in ran.out for kind in ("cheapest", "pilot_size", "pilot_clusters", "cautious"))
+    assert "detects a difference of 0.1" in " ".join(cli("plan", *pilot).out.split())
+    ran = cli("plan", *pilot, "--delta", 0.08, "--cluster-cost", 40, "--out", "out")
+    assert all(kind in ran.out for kind in ("pilot ", "pilot_size", "pilot_clusters", "cautious"))
     assert Path("out/figures/cost.pdf").exists()
 
 
@@ -298,9 +320,3 @@ def test_a_tiny_pilot_still_gets_its_answer():
 def test_a_cautious_score_varies_no_more_than_a_score_can():
     found = Pilot.of([simkit.Outcomes([0, 4, 1, 3, 4, 0, 2, 0] * 6, 4)], True)
     assert found.variances.of_prompt(1) <= found.cautious.of_prompt(1) <= 0.25
-
-
-def test_with_free_clusters_the_answer_is_the_cheaper_way_to_keep_the_pilot():
-    pilot = simkit.simulate("leaderboard", models=2, clusters=14, prompts=800, interaction_sd=0.05, rng=0)
-    costs = simkit.plan(board_of(pilot.outcomes), delta=0.05).designs.set_index("kind")["cost"]
-    assert costs.index[0] == "pilot_clusters" and costs["pilot_clusters"] < costs["pilot_size"]

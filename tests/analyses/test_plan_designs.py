@@ -8,9 +8,10 @@ import pandas as pd
 import pytest
 
 import simkit
-from simkit.analyses.plan import suite_planner, suite_simulation
+from simkit.analyses.plan import planner, suite_forecast
 from simkit.planning import search
-from simkit.planning.suite_formulas import Counts, SuiteFormulas
+from simkit.planning.designs import Counts
+from simkit.planning.suite_formulas import SuiteFormulas
 from simkit.planning.suite_pilot import PilotSuite, values_of
 from simkit.simulators.pilot_cells import PilotCells
 from tests.helpers import allowance
@@ -20,10 +21,10 @@ ANY = (-np.inf, np.inf)
 
 @pytest.fixture(autouse=True)
 def shorter_checks(monkeypatch):
-    monkeypatch.setattr(suite_simulation, "_REPLICATIONS", {"power": (1000, 1000), "width": (100, 100)})
-    monkeypatch.setattr(suite_simulation, "_MOST_CELLS", {"power": 2000, "width": 3000})
-    monkeypatch.setattr(suite_planner, "curve_goals", lambda goal, level: [])
-    monkeypatch.setattr(suite_planner, "_MAX_CHECKS", 4)
+    monkeypatch.setattr(suite_forecast, "_REPLICATIONS", {"power": (1000, 1000), "width": (100, 100)})
+    monkeypatch.setattr(suite_forecast, "_MOST_CELLS", {"power": 2000, "width": 3000})
+    monkeypatch.setattr(planner, "_curve_goals", lambda goal: [])
+    monkeypatch.setattr(planner, "_MAX_CHECKS", 4)
     monkeypatch.setattr(search, "_ZOOMS", 3)
 
 
@@ -71,10 +72,10 @@ def test_zooming_finds_the_cheapest_of_all_designs():
         return 4 * a + 9 * b + a * c + a * b * d
 
     every = np.array(list(itertools.product(range(1, 31), repeat=4)), dtype=float).T
-    found = search.cheapest_by_zooming(size, 0.15, [(1, 30)] * 4, cost)
+    found = search.cheapest(size, 0.15, [(1, 30)] * 4, cost)
     assert size(*found) <= 0.15
     assert cost(*found) <= 1.01 * cost(*every)[size(*every) <= 0.15].min()
-    assert search.cheapest_by_zooming(size, 0.01, [(1, 30)] * 4, cost) is None
+    assert search.cheapest(size, 0.01, [(1, 30)] * 4, cost) is None
 
 
 def test_a_crossed_pilot_gives_the_variances_that_it_was_drawn_with():
@@ -116,7 +117,7 @@ def test_simulated_estimates_vary_around_their_truth_as_the_formula_says(data, t
 def test_a_crossed_design_reaches_its_width_on_the_population_of_its_pilot():
     rng, sds = np.random.default_rng(3), (1, 0.5, 0, 0, 1)
     plan = simkit.plan(board_of(normal_scores(rng, 200, 1, 100, sds)), width=0.8)
-    row = plan.designs.iloc[0]
+    row = by_kind(plan).loc["cheapest"]
     fresh = normal_scores(rng, row["clusters"], 1, row["crossed_values"], sds, (200,))
     assert simkit.interval(fresh).width.mean() == pytest.approx(0.8, rel=0.15)  # the pilot's own error
 
@@ -138,7 +139,6 @@ def test_the_labels_that_are_planned_reach_the_width_and_a_good_judge_saves_some
     rng = np.random.default_rng(5)
     plan = simkit.plan(board_of(judged(rng, 60, 15, 450, 0.02)), width=0.15, max_clusters=60)
     labels = by_kind(plan)["gold_labels"]
-    assert plan.designs["kind"][0] == "pilot_prompts"
     assert labels["pilot_prompts"] < 0.7 * labels["gold_alone"]
     fresh = judged(rng, 60, 15, labels["pilot_prompts"], 0.02, (200,))
     assert simkit.interval(fresh).width.mean() == pytest.approx(0.15, rel=0.15)
@@ -150,7 +150,9 @@ def test_the_labels_that_are_planned_reach_the_width_and_a_good_judge_saves_some
 def test_no_number_of_labels_makes_up_for_too_few_clusters():
     data = judged(np.random.default_rng(6), 10, 20, 80, 0.5)
     first = simkit.plan(board_of(data), width=0.2, max_clusters=10).designs.iloc[0]
-    assert first["reason"].startswith("unreachable with 10 clusters, however many gold labels: it takes")
+    assert first["reason"].startswith(
+        "unreachable with 10 clusters, however many prompts and gold labels: it"
+    )
     assert pd.isna(first["gold_labels"]) and first["width"] > 0.2
 
 
@@ -163,7 +165,7 @@ def test_a_suites_variances_add_and_its_planned_power_holds():
 
     data = suite(3000, 0.5, ())
     plan = simkit.plan(board_of(data.replace(successes=[data.scores, 0 * data.scores])), delta=0.4)
-    row = plan.designs.iloc[0]
+    row = by_kind(plan).loc["cheapest"]
     assert row["total_prompts"] == 3 * row["clusters"]
     # By the normal formula. The default needs a little more for unbounded scores.
     assert 0.9 < row["clusters"] / (2.8**2 * np.sum(sds**2) / 9 / 0.4**2) < 1.4
@@ -174,7 +176,7 @@ def test_a_suites_variances_add_and_its_planned_power_holds():
 
 def test_a_suite_of_translations_needs_more_questions_than_independent_benchmarks_would():
     rng = np.random.default_rng(13)
-    questions = simkit.plan(board_of(translated(rng, 600)), width=0.1).designs["clusters"][0]
+    questions = by_kind(simkit.plan(board_of(translated(rng, 600)), width=0.1))["clusters"]["cheapest"]
     assert simkit.interval(translated(rng, questions, (100,))).width.mean() == pytest.approx(0.1, rel=0.07)
 
 
@@ -205,10 +207,8 @@ def test_the_room_for_a_difference_lies_on_the_better_side(bounds):
 def test_a_design_has_no_more_labels_than_prompts():
     data = judged(np.random.default_rng(12), 10, 10, 100, 0.1)
     pair = data.replace(successes=[data.scores, data.scores[::-1]], gold=[data.gold, data.gold[::-1]])
-    designs = simkit.plan(board_of(pair), clusters=8).designs
-    assert list(designs["kind"]) == ["given", "gold_alone", "cautious"] and set(designs["gold_labels"]) == {
-        80
-    }
+    labels = by_kind(simkit.plan(board_of(pair), clusters=8))["gold_labels"]
+    assert labels[["given", "gold_alone", "cautious", "pilot"]].tolist() == [80, 80, 80, 100]
 
 
 def refusals():
@@ -261,4 +261,4 @@ def test_the_command_plans_all_four_together(cli):
     assert status == 0 and tables["assumptions"][0]["benchmarks"] == 2
     assert any(row["gold_labels"] == 40 and row["width"] <= 30 for row in tables["designs"])
     text = cli("plan", "pilot.csv", *flags, "--total-prompts", 40, "--crossed-values", 8)[1]
-    assert "20 prompts under 8 crossed values in a benchmark (40 prompts in all)" in " ".join(text.split())
+    assert "20 prompts under 8 crossed values in a benchmark, 40 prompts in all" in " ".join(text.split())

@@ -1,35 +1,30 @@
 """Find how large a benchmark must be, and what it will cost."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from simkit.analyses.plan.assumptions import Assumptions, from_pilot, from_stated, worse_score
-from simkit.analyses.plan.planner import MAX_DESIGN, Goal, Planner, Ranges
-from simkit.analyses.plan.simulation import DesignChecker
-from simkit.analyses.plan.suite_plan import SuitePlan, read_pilot
+from simkit.analyses.plan.basis import Basis, Question
+from simkit.analyses.plan.forecast import Goal
+from simkit.analyses.plan.options import Options
+from simkit.analyses.plan.plain_basis import from_pilot, from_stated
+from simkit.analyses.plan.suite_basis import SuiteBasis
+from simkit.analyses.plan.tables import curve_table, designs_table, purchases_table
 from simkit.analyses.result import Result
 from simkit.core.arrays import Seed, generator
-from simkit.core.errors import InputError, check_number, check_whole
+from simkit.core.errors import InputError, check_number
 from simkit.core.leaderboard import Leaderboard, check_board
 from simkit.core.progress import Progress, part_of
-from simkit.core.targets import Average, Target, check_question, serves
+from simkit.core.targets import Average, Target, check_question
 from simkit.core.units import Units
-from simkit.planning.goals import Formulas
-from simkit.planning.search import Costs, Dimensions, Range
-from simkit.planning.suite_formulas import Prices
-from simkit.planning.variances import Unevenness
+from simkit.planning.designs import Prices
 
 _EXTRAPOLATION_FACTOR = 3  # a note warns of a design with this many times the pilot's counts; a judgement
-_NOTABLE_UNEVENNESS = 1.15  # and of uneven clusters that raise a variance by this factor; a judgement
 _GOLD_COST = 10  # of a label, where a generation costs 1; a judgement, which a plan prints
-_COUNT_NAMES = ("clusters", "prompts_per_cluster", "generations")
-_OUTERMOST_DRAWN = {"new_clusters": 0, "new_prompts": 1, "these_prompts": 2}
-"""The position among a design's three counts of the outermost one that each target draws afresh."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,17 +34,20 @@ class Plan(Result):
     Attributes
     ----------
     designs : DataFrame
-        The answer in the first row, and then alternatives to it. Each has its counts, its cost, and its power
+        The answer in the first row, and then the pilot as it is and the other ways to the goal. Each has its
+        counts and what they add to the pilot's, its total cost and what must still be bought, and its power
         or width both in simulation and by formula.
     curve : DataFrame
-        The cheapest designs for a range of other powers or widths, by formula.
+        The cheapest designs for a range of other powers or widths, by the formula scaled to the simulations.
     assumptions : DataFrame
-        One row: the goal, and the variances and costs that the plan rests on.
+        One row: the goal, and the variances and prices that the plan rests on.
     notes : tuple of str
         What was assumed, and what to be careful of.
     purchases : DataFrame or None
-        What doubling each count of the pilot would cost, and how much narrower it would make the interval.
-        It is given for a pilot with a crossed factor, gold labels, several benchmarks or its own units.
+        What doubling each count of a pilot would cost, and how much narrower it would make the interval.
+    for_new_prompts : DataFrame or None
+        The same as `designs`, for the target new_prompts. It is given if a pilot's own clusters and crossed
+        values cannot meet the goal for new_clusters.
 
     Examples
     --------
@@ -65,6 +63,7 @@ class Plan(Result):
     assumptions: pd.DataFrame
     notes: tuple[str, ...]
     purchases: pd.DataFrame | None = None
+    for_new_prompts: pd.DataFrame | None = None
 
 
 def plan(
@@ -87,6 +86,7 @@ def plan(
     generation_cost: float = 1,
     crossed_cost: float | None = None,
     gold_cost: float | None = None,
+    cost_unit: str | None = None,
     baseline: float | None = None,
     correlation: float | None = None,
     cluster_variance: float | None = None,
@@ -99,10 +99,11 @@ def plan(
     rng: Seed = 0,
     progress: Progress | None = None,
 ) -> Plan:
-    """Find the cheapest design that detects a difference between two models, or gives an interval's width.
+    """Find what a benchmark needs to detect a difference between two models, or to give an interval's width.
 
-    With neither `delta` nor `width`, find the least difference that a given design detects. Each design is
-    found by formula, checked by simulation, and enlarged if it falls short.
+    The plan starts from the pilot as it is, and adds generations and prompts before it adds clusters. With
+    neither `delta` nor `width`, it finds the least difference that a given design detects. A formula chooses
+    each design's proportions, and simulation sets its size.
 
     Parameters
     ----------
@@ -127,9 +128,13 @@ def plan(
     max_clusters, max_prompts_per_cluster, max_generations : int, optional
         Cap these counts.
     cluster_cost, prompt_cost, generation_cost : float
-        The cost of one more of each, in any one unit. A generation is one model's.
+        The price of one more of each, in any one unit. A generation is one model's. Unless clusters have a
+        price above 0, no design splits the pilot's clusters into more and smaller ones.
     crossed_cost, gold_cost : float, optional
         The same for a crossed value, by default 0, and for one model's gold label, by default 10.
+    cost_unit : str, optional
+        What the prices are in, such as "dollars". By default it is "generations" if one costs 1, and
+        otherwise "price units".
     baseline, correlation : float, optional
         In place of a pilot: one model's score, and the correlation of the two models' 0/1 outcomes.
     cluster_variance, prompt_variance : float, optional
@@ -176,78 +181,73 @@ def plan(
     prices = {"cluster_cost": cluster_cost, "prompt_cost": prompt_cost, "generation_cost": generation_cost}
     prices |= _feature_price("crossed", features, "crossed_values", crossed_values, crossed_cost, 0)
     prices |= _feature_price("gold", features, "gold_labels", gold_labels, gold_cost, _GOLD_COST)
-    caps = max_clusters, max_prompts_per_cluster, max_generations
-    seed = int(generator(rng).integers(2**31))
-    if board and (features or not units.is_proportion):
-        given = dict(zip(_COUNT_NAMES, (clusters, prompts_per_cluster, generations), strict=True))
-        given |= {f"max_{name}": cap for name, cap in zip(_COUNT_NAMES, caps, strict=True)}
-        given |= {
-            "crossed_values": crossed_values,
-            "gold_labels": gold_labels,
-            "total_prompts": total_prompts,
-        }
-        return _plan_suite(board, goal, given, prices, question, seed, part_of(progress, 1))
-    assumed = from_pilot(board) if board else from_stated(1 if one_model else 2, delta or 0, *stated)
-    served: Target = "new_clusters" if serves("new_clusters", target, assumed.clustered) else target
-    _check_models(goal, assumed.models, assumed.baseline if board else None, units)
-    _check_target(assumed, served)
-    costs = Costs(*_checked_prices(prices, assumed.models)[:3])
-    clusters = _clusters_or_prompts(clusters, total_prompts, assumed.clustered)
-    fixed = clusters, prompts_per_cluster, generations
-    ranges = _count_ranges(assumed, served, goal, fixed, caps)
-    # A design that keeps the pilot's own clusters keeps their uneven sizes. Any other has equal clusters.
-    resized = clusters or prompts_per_cluster or (goal.kind != "least" and served == "new_clusters")
-    usual, cautious = _build_formulas(assumed, served, None if resized else average, confidence_level)
-    planner = Planner(assumed, usual, costs, DesignChecker(assumed.binary, seed))
-    searches = _list_searches(planner, cautious, goal, ranges)
-    designs, curve = _design_tables(searches, goal, ranges.fixed, part_of(progress, 1))
-    used = assumed.variances
-    if goal.kind == "least" and assumed.variances_at_gap:
-        used = assumed.variances_at_gap(designs["delta"][0])
-    facts = {
-        **_opening_facts(assumed.source, assumed.models, goal, assumed.baseline),
-        "clustered": assumed.clustered,
-        **{f"{name}_variance": getattr(used, name) for name in ("cluster", "prompt", "generation")},
-        **prices,
+    unit = {"cost_unit": _cost_unit(cost_unit, generation_cost)}
+    given = {
+        "clusters": clusters,
+        "prompts_per_cluster": prompts_per_cluster,
+        "generations": generations,
+        "total_prompts": total_prompts,
+        "crossed_values": crossed_values,
+        "gold_labels": gold_labels,
+        "max_clusters": max_clusters,
+        "max_prompts_per_cluster": max_prompts_per_cluster,
+        "max_generations": max_generations,
     }
-    notes = (*assumed.notes, *_plan_notes(planner, goal, designs, average if resized else None))
-    return Plan(designs.assign(**question), curve.assign(**question), pd.DataFrame([facts | question]), notes)
+    basis: Basis
+    if board is None:
+        basis = from_stated(1 if one_model else 2, delta or 0, goal.kind == "least", *stated)
+    else:
+        basis = SuiteBasis.of(board, target) if features or not units.is_proportion else from_pilot(board)
+    asked = Question(basis.served(target), average, confidence_level, int(generator(rng).integers(2**31)))
+    _check_models(goal, basis.models, basis.baseline if board else None, units)
+    basis.check(goal, asked.target)
+    options = Options(basis, asked, goal, given, _checked_prices(prices, basis.models))
+    return _solve(options, prices, unit | question, progress)
 
 
-def _plan_suite(
-    board: Leaderboard,
-    goal: Goal,
-    given: dict[str, int | None],
-    prices: dict[str, float],
-    question: dict[str, Any],
-    seed: int,
-    progress: Progress,
+def _solve(
+    options: Options, prices: dict[str, float], labels: dict[str, Any], progress: Progress | None
 ) -> Plan:
-    """Plan from a pilot with a crossed factor, gold labels, several benchmarks or its own units."""
-    pilot, cautious, served, notes = read_pilot(board, question["target"])
-    scores = np.mean([each.scores.mean(axis=1) for each in pilot.benchmarks], axis=0)
-    baseline = worse_score(scores, board)
-    _check_models(goal, pilot.models, baseline, board.units)
-    total, benchmarks = given["total_prompts"], len(pilot.benchmarks)
-    given = given | {"clusters": _clusters_or_prompts(given["clusters"], total, pilot.clustered, benchmarks)}
-    costs, level = _checked_prices(prices, pilot.models), question["confidence_level"]
-    suite = SuitePlan(pilot, cautious, served, question["average"], goal, given, costs, level, seed)
-    suite.check()
-    tables = {name: table.assign(**question) for name, table in suite.tables(progress).items()}
-    facts = _opening_facts(" and ".join(board.models), pilot.models, goal, baseline) | suite.facts() | prices
-    notes += suite.notes(tables["designs"])
-    return Plan(**tables, assumptions=pd.DataFrame([facts | question]), notes=tuple(notes))
-
-
-def _opening_facts(source: str, models: int, goal: Goal, baseline: float | None) -> dict[str, Any]:
-    """Return the first columns of `Plan.assumptions`."""
-    return {
-        "source": source,
-        "quantity": "score" if models == 1 else "difference",
+    """Search for every kind of design, and gather the result. `labels` are columns that every table has."""
+    basis, goal = options.basis, options.goal
+    solved = options.solve(part_of(progress, 0.6))
+    answer = next(iter(solved.values()))
+    for_new_prompts = None
+    if narrower := options.for_new_prompts(solved):
+        for_new_prompts = designs_table(narrower, narrower.solve(part_of(None, 1)))
+        for_new_prompts = for_new_prompts.assign(**labels | {"target": "new_prompts"})
+    part_of(progress, 0.2)(1)
+    solved |= options.variations(solved)
+    designs = designs_table(options, solved).assign(**labels)
+    if np.isnan(answer.found.size):
+        raise InputError(f"this design is too small, since {designs['reason'][0]}: enlarge it")
+    curve, purchases = curve_table(options, solved).assign(**labels), purchases_table(options)
+    part_of(progress, 0.2)(1)
+    facts = {
+        "source": basis.source,
+        "quantity": "score" if basis.models == 1 else "difference",
         "goal": goal.kind,
         "wanted_power": np.nan if goal.kind == "width" else goal.power,
-        "baseline": baseline,
+        "baseline": basis.baseline,
+        "clustered": basis.clustered,
+        **basis.facts(answer.found.goal.size),
     }
+    notes = (
+        *basis.reading_notes,
+        *basis.notes(options.question, designs, options.evened(answer.planner)),
+        *_design_notes(options, designs, answer.planner.spares_clusters),
+    )
+    purchases = None if purchases is None else purchases.assign(**labels)
+    return Plan(designs, curve, pd.DataFrame([facts | prices | labels]), notes, purchases, for_new_prompts)
+
+
+def _cost_unit(given: object, generation_cost: float) -> str:
+    """Name what costs are counted in. If a generation costs 1, every price is a number of generations."""
+    if given is None:
+        return "generations" if generation_cost == 1 else "price units"
+    if not (isinstance(given, str) and given.strip()):
+        raise InputError(f"cost_unit is {given!r}: name what your prices are in, such as dollars")
+    return " ".join(given.split())
 
 
 def _feature_price(
@@ -269,35 +269,6 @@ def _checked_prices(prices: dict[str, float], models: int) -> Prices:
     if not (cluster or prompt or generation or crossed or gold):
         raise InputError("every cost is 0, so no design is cheapest: give one above 0")
     return Prices(cluster, prompt, generation * models, crossed, gold * models)
-
-
-def _clusters_or_prompts(
-    clusters: int | None, total_prompts: int | None, clustered: bool, benchmarks: int = 1
-) -> int | None:
-    """Return the number of clusters that the user fixed. Without clusters, it is a benchmark's prompts."""
-    if total_prompts is None:
-        return clusters
-    if clustered or clusters is not None:
-        raise InputError(
-            "total_prompts is for prompts without clusters: give --clusters and --prompts-per-cluster"
-        )
-    return check_whole("total_prompts", total_prompts, 2 * benchmarks, MAX_DESIGN.clusters) // benchmarks
-
-
-def _build_formulas(
-    assumed: Assumptions, target: Target, uneven: Average | None, level: float
-) -> list[Formulas]:
-    """Set up the formulas twice: with the assumed variances, and with a pilot's upper limits on them.
-
-    `uneven` is the average to use if the clusters have the pilot's sizes, and None if they are equal.
-    """
-    pilot, score = assumed.pilot, assumed.baseline if assumed.models == 1 else None
-    sizes = pilot.unevenness(uneven) if pilot and uneven else Unevenness()
-    clustered = assumed.clustered and target == "new_clusters"
-    return [
-        Formulas(each.under(target), target, level, clustered, score, sizes)
-        for each in (assumed.variances, pilot.cautious if pilot else assumed.variances)
-    ]
 
 
 def _parse_goal(delta: float | None, width: float | None, power: float, level: float, units: Units) -> Goal:
@@ -332,148 +303,30 @@ def _check_models(goal: Goal, models: int, worse: float | None, units: Units) ->
         )
 
 
-def _check_target(assumed: Assumptions, target: Target) -> None:
-    """Refuse a target that the assumptions cannot serve."""
-    if target == "new_clusters" and assumed.pilot and assumed.pilot.clusters < 2:
-        raise InputError("one cluster cannot show how clusters vary: give --target new_prompts")
-    if target == "these_prompts" and not assumed.variances.generation:
-        raise InputError(
-            "these_prompts needs the variance between generations: give a pilot with several 0/1 generations "
-            "for each prompt, or --generation-variance"
+def _design_notes(options: Options, designs: pd.DataFrame, spares_clusters: bool) -> Iterator[str]:
+    """Note what has no price, and where the designs go beyond what a pilot or a simulation shows."""
+    own, answer = options.basis.own, designs[["prompts", "generations"]].fillna(0).iloc[0]
+    if spares_clusters:
+        yield (
+            "Clusters have neither a price nor a size, so the design has about twice the fewest clusters and "
+            "twice the fewest generations that could do. Give --cluster-cost, --prompts-per-cluster or "
+            "--max-clusters to choose otherwise."
         )
-
-
-def _count_ranges(
-    assumed: Assumptions, target: Target, goal: Goal, fixed: Sequence[int | None], caps: Sequence[int | None]
-) -> Ranges:
-    """Find the least and the most that the search may give each of a design's three counts.
-
-    A count that the target does not draw afresh is held at the pilot's, unless it is `fixed` by the user.
-    For the least detectable difference, all three are held.
-    """
-    pilot, given = assumed.pilot, list(fixed)
-    if not assumed.clustered:
-        if given[1] not in (None, 1):
-            raise InputError(
-                "nothing says how clusters differ: give --cluster-variance or a pilot with labels; or, "
-                "for independent prompts, --total-prompts"
+    unpriced = {"clusters": "--cluster-cost", "crossed_values": "--crossed-cost"}
+    for name in options.groups_without_price if own else ():
+        if designs[f"added_{name}"].gt(0).any():
+            yield (
+                f"New {name.replace('_', ' ')} have no price here, so no cost counts the work of finding "
+                f"them. Give {unpriced[name]} to count it."
             )
-        given[1] = 1
-    if assumed.fixed_generations and given[2] not in (None, assumed.fixed_generations):
-        raise InputError(
-            f"these variances hold for generations={assumed.fixed_generations} alone: to vary it, give "
-            "a pilot with several 0/1 generations for each prompt, or --generation-variance"
-        )
-    given[2] = assumed.fixed_generations or given[2]
-    held = 3 if goal.kind == "least" else _OUTERMOST_DRAWN[target]
-    usual = (pilot.clusters, pilot.prompts, pilot.generations) if pilot else (None, None, 1)
-    ranges: list[Range] = []
-    for place, (name, cap, ceiling) in enumerate(zip(_COUNT_NAMES, caps, MAX_DESIGN, strict=True)):
-        count = usual[place] if given[place] is None and place < held else given[place]
-        fewest = 2 if place == _OUTERMOST_DRAWN[target] else 1  # a variance needs two of what is drawn
-        most = ceiling if cap is None else check_whole(f"max_{name}", cap, fewest, ceiling)
-        if count is not None:
-            fewest = most = check_whole(name, count, fewest, most)
-        elif place < held:
-            other_goals = "--delta or --width, or " if goal.kind == "least" else ""
-            flag = name.replace("_", "-") if assumed.clustered else "total-prompts"
-            raise InputError(f"the design's size is not known: give {other_goals}--{flag}")
-        ranges.append((fewest, most))
-    return Ranges(*ranges)
-
-
-def _list_searches(
-    planner: Planner, cautious: Formulas, goal: Goal, ranges: Ranges
-) -> dict[str, tuple[Planner, Ranges]]:
-    """List the kinds of design to search for, each with its planner and ranges. The first is the answer.
-
-    The others keep the pilot's cluster size or number of clusters, or allow for larger variances.
-    """
-    pilot, searches = planner.assumed.pilot, {"given" if ranges.fixed else "cheapest": (planner, ranges)}
-    if pilot and planner.formulas.clustered:
-        kept = {}
-        if ranges.prompts[0] < pilot.prompts <= ranges.prompts[1]:
-            kept["pilot_size"] = planner, ranges._replace(prompts=(pilot.prompts, pilot.prompts))
-        if ranges.clusters[0] < pilot.clusters <= ranges.clusters[1]:
-            kept["pilot_clusters"] = planner, ranges._replace(clusters=(pilot.clusters, pilot.clusters))
-        searches |= kept
-        # Free clusters would each get one prompt, which is no benchmark that anyone can build.
-        if "pilot_size" in kept and not planner.costs.cluster and ranges.clusters[1] == MAX_DESIGN.clusters:
-            best = min(kept, key=lambda kind: planner.least_cost(goal, kept[kind][1]))
-            searches = {best: kept[best], **searches}
-    if cautious != planner.formulas:
-        searches["cautious"] = replace(planner, formulas=cautious), next(iter(searches.values()))[1]
-    return searches
-
-
-def _design_tables(
-    searches: dict[str, tuple[Planner, Ranges]], goal: Goal, given: bool, progress: Progress
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Run each search, and return the tables `designs` and `curve`. If `given`, every count is fixed."""
-    rows: list[dict[str, Any]] = []
-    curve: list[dict[str, Any]] = []
-    for kind, (planner, ranges) in searches.items():
-        answer, *by_formula = planner.solve(goal, ranges)
-        if not rows and goal.kind == "least" and np.isnan(answer["delta"]):
-            raise InputError(f"this design is too small, since {answer['reason']}: enlarge it")
-        rows.append({"kind": kind} | answer)
-        if len(rows) == 1:
-            rows += [{"kind": "formula"} | row for row in by_formula]
-        if given:  # the curve then grows what the target draws afresh
-            place = _OUTERMOST_DRAWN[planner.formulas.target]
-            ranges = ranges._replace(**{Dimensions._fields[place]: (2, MAX_DESIGN[place])})
-        aim = goal
-        if goal.kind == "least":
-            aim = replace(goal, kind="delta", size=rows[0]["delta"])
-            planner = planner.at_gap(aim.size)
-        curve += [{"kind": kind} | point for point in planner.curve(aim, ranges)]
-        progress(1 / len(searches))
-    whole = dict.fromkeys([*Dimensions._fields, "total_prompts"], "Int64")
-    points = pd.DataFrame(curve, columns=["kind", *whole, "cost", "power", "width"]).drop_duplicates()
-    return pd.DataFrame(rows).astype(whole), points.astype(whole)
-
-
-def _plan_notes(planner: Planner, goal: Goal, designs: pd.DataFrame, evened: Average | None) -> Iterator[str]:
-    """Note what the plan takes for granted, and where it goes beyond what a pilot or a simulation shows.
-
-    `evened` is the average if the designs have equal clusters in place of the pilot's, and otherwise None.
-    """
-    assumed, pilot = planner.assumed, planner.assumed.pilot
-    prompts, generations = designs[["prompts", "generations"]].fillna(0).iloc[0]
-    if not assumed.clustered:
-        remedy = "name them with --cluster" if pilot else "give --cluster-variance"
-        yield (
-            f"Prompts are taken to be independent. If they come in related groups, {remedy}: far more may "
-            "be needed."
-        )
-    if planner.formulas.clustered and not planner.costs.cluster and designs["prompts"].eq(1).any():
-        yield (
-            "A new cluster costs nothing here, so one prompt from each is cheapest. If finding a new "
-            "subject or source takes work, give --cluster-cost."
-        )
-    if pilot and assumed.fixed_generations:
-        yield (
-            f"Generations stay at the pilot's {assumed.fixed_generations}: what more would bring shows only "
-            "with several 0/1 generations for each prompt."
-        )
-    uneven = pilot.unevenness(evened) if pilot and evened else planner.formulas.uneven
-    if (factor := max(uneven.between, uneven.within)) > _NOTABLE_UNEVENNESS:
-        yield (
-            f"Each design has equal clusters. With sizes as uneven as the pilot's, the {evened} average "
-            f"needs up to {factor:.1f} times as many."
-            if evened
-            else f"The clusters are as uneven as the pilot's, which have {min(uneven.sizes):,} to "
-            f"{max(uneven.sizes):,} prompts. The table gives their mean size."
-        )
-    growth = max(prompts / pilot.prompts, generations / pilot.generations) if pilot else 1
+    growth = max(answer["prompts"] / own.prompts, answer["generations"] / own.generations) if own else 1
     if growth > _EXTRAPOLATION_FACTOR and "cautious" in set(designs["kind"]):
         yield (
             "The answer goes far beyond the pilot's cluster size or generations, so it leans on a variance "
-            "that the pilot hardly shows. Prefer the cautious design."
+            "that the pilot hardly shows. See the cautious design."
         )
-    if goal.kind == "least" and assumed.variances_at_gap:
+    if ((designs["replications"] == 0) & designs[options.goal.measure].notna()).any():
         yield (
-            "The other model's score is taken to lie on the side of 0.5, where a difference is harder to see."
+            "A design with no ± was too large to simulate. Its figure is the formula's, scaled by how a "
+            "smaller design fared."
         )
-    if (designs["cost"].notna() & designs["reason"].isna() & (designs["replications"] == 0)).any():
-        yield "A design with no ± was too large to simulate, and has the formula's figure."

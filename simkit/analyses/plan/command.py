@@ -18,7 +18,7 @@ def _check_reading_flags(args: Namespace) -> None:
 
 
 COMMAND = AnalysisCommand(
-    summary="the cheapest benchmark that detects a difference, or reaches a width",
+    summary="what a benchmark needs to detect a difference, or to reach a width",
     examples=(
         "simkit plan pilot.csv --model new --model old --delta 0.03 --cluster-cost 200",
         "simkit plan pilot.csv --model new --width 0.05",
@@ -41,12 +41,13 @@ COMMAND = AnalysisCommand(
         Flag("--total-prompts N", "in place of those, where prompts have no clusters", type=int),
         Flag("--crossed-values N", "templates or the like, for a pilot read with --crossed", type=int),
         Flag("--gold-labels N", "labelled prompts in all, for a pilot read with --gold", type=int),
-        FlagHeading("costs, in any one unit"),
-        Flag("--cluster-cost X", "of finding a subject or source (default 0)", type=float),
+        FlagHeading("prices, in any one unit; by default a cost counts generations"),
+        Flag("--cluster-cost X", "of finding a subject or source (default 0: not known)", type=float),
         Flag("--prompt-cost X", "of writing a prompt (default 0)", type=float),
         Flag("--generation-cost X", "of one model's scored answer (default 1)", type=float),
         Flag("--crossed-cost X", "of writing a template or the like (default 0)", type=float),
         Flag("--gold-cost X", "of a gold label on one model's answer (default 10)", type=float),
+        Flag("--cost-unit NAME", "what your prices are in, such as dollars"),
         FlagHeading("without a pilot file: a baseline, or variances"),
         Flag("--baseline X", "one model's score", type=proportion),
         Flag("--correlation X", "of the two models' 0/1 outcomes (default 0)", type=proportion),

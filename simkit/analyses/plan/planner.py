@@ -1,217 +1,239 @@
-"""Find one design for one goal by formula, check it by simulation, and enlarge it if it falls short."""
+"""Find the cheapest design within some limits that meets a goal.
+
+The formula only chooses the proportions of a design. Its size is set by simulation, since with few clusters,
+crossed values or labels the default interval is wider than any formula says.
+"""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
-from simkit.analyses.plan.assumptions import Assumptions
-from simkit.analyses.plan.simulation import DesignChecker, Simulated
-from simkit.core.errors import counted
-from simkit.estimators import limits
-from simkit.planning.goals import Formulas
-from simkit.planning.search import Costs, Dimensions, Range, Size, cheapest
+from simkit.analyses.plan.forecast import Forecast, Goal
+from simkit.core.arrays import Array, Floats
+from simkit.planning.designs import MAX_COUNTS, Counts, Prices
+from simkit.planning.search import Range, cheapest
 
-MAX_DESIGN = Dimensions(clusters=10_000_000, prompts=1_000_000, generations=1000)
-"""The limits of the search. They are judgements, meant to lie beyond any real benchmark."""
-_POWER_TOLERANCE, _WIDTH_TOLERANCE = 0.01, 0.002
-"""A design may miss its power by one point, or its width by this share, and not be enlarged. Both are
-judgements; reports/audits measures the power that plans then have."""
-_MAX_EXCESS_POWER = 0.04  # an enlarged design with more power to spare is shrunk again; a judgement
-_MAX_ADJUSTMENTS, _MAX_SE_STEP = 6, 1.5  # how often to adjust a design, and how far at a time; judgements
+# All of these are judgements; reports/plans measures the power that plans then have.
+_MAX_CHECKS = 8  # the designs, or the differences, that are simulated for one goal
+_AIM = 0.99  # the share of the goal that each new design aims at, so that most pass
+_NEAR_ENOUGH = 0.975  # a design that passes is kept if its size is at least this share of the goal
+_NEAR_FLOOR = 1.02  # a design stands for unlimited counts if its size is within this factor of theirs
+_SETTLED = 0.02  # a least detectable difference is kept if it is within this share of the one simulated
 # The points of the cost curve: powers, or multiples of the width that was asked for.
 _CURVE_POWERS = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98)
 _CURVE_WIDTH_FACTORS = (3, 2.2, 1.7, 1.3, 1, 0.8, 0.65, 0.5)
 
-Row = dict[str, Any]
 
+class Checked(NamedTuple):
+    """A design, with its width or detectable difference (its size) by formula and in simulation."""
 
-class Ranges(NamedTuple):
-    """The least and the most that the search may give each count of a design."""
-
-    clusters: Range
-    prompts: Range
-    generations: Range
-
-    @property
-    def fixed(self) -> bool:
-        """Whether only one design is allowed."""
-        return all(least == most for least, most in self)
-
-
-@dataclass(frozen=True)
-class Goal:
-    """To detect a difference with some power, to reach a width, or to find the least detectable delta."""
-
-    kind: Literal["delta", "width", "least"]
+    design: Counts
+    by_formula: float
     size: float
-    """The delta or the width. For the least detectable difference it is yet to be found."""
-    power: float
+    goal: Goal
+    value: float
+    """Its mean width, or its power at the goal's difference."""
+    mcse: float
+    replications: int
+    """0 if a smaller design was simulated, and the formula was scaled by what that showed."""
 
     @property
-    def measure(self) -> str:
-        """The measure that tells whether a design meets the goal."""
-        return "width" if self.kind == "width" else "power"
+    def meets_goal(self) -> bool:
+        """Whether the design is as precise as was asked."""
+        return self.size <= self.goal.size
 
 
-def curve_goals(goal: Goal, level: float) -> list[Goal]:
-    """List the goals at the points of the cost curve."""
-    if goal.kind == "width":
-        return [replace(goal, size=goal.size * factor) for factor in _CURVE_WIDTH_FACTORS]
-    return [replace(goal, power=power) for power in _CURVE_POWERS if power > 1 - level]
+class Solved(NamedTuple):
+    """The outcome of one search."""
+
+    planner: "Planner"
+    found: Checked
+    """The cheapest design that meets the goal; or, if none does, the best."""
+    by_formula: Checked
+    """The first design or difference that was tried, which is the formula's."""
+    unreachable: bool = False
+    """Whether there was a choice of designs, and even the largest falls short."""
 
 
 @dataclass(frozen=True)
 class Planner:
-    """The search for designs under one set of variances and costs. A `Row` is a row of `Plan.designs`."""
+    """The search for one kind of design, within a range for each of the `Counts`."""
 
-    assumed: Assumptions
-    formulas: Formulas
-    costs: Costs
-    checker: DesignChecker
+    forecast: Forecast
+    ranges: Mapping[str, Range]
+    prices: Prices
+    spares_clusters: bool = False
+    """Whether to minimise cost × clusters, which keeps both within twice their least, and not the cost."""
 
-    def solve(self, goal: Goal, ranges: Ranges) -> list[Row]:
-        """Return the design for the goal, followed by the formula's if simulation found that too small."""
-        largest = Dimensions(*(most for _, most in ranges))
-        if goal.kind == "least":
-            least = self._least_delta(goal, largest)
-            return self._adjust(
-                goal, lambda factor: self._power_row(replace(goal, size=least * factor), largest)
-            )
-        if ranges.fixed:
-            row = self._simulated_row(goal, largest)
-            return [row | {"reason": "it falls short of the goal" if self._shortfall(goal, row) else None}]
+    @property
+    def fixed(self) -> bool:
+        """Whether only one design is allowed."""
+        return all(least == most for least, most in self.ranges.values())
 
-        def attempt(factor: float) -> Row:
-            aim = goal.size / factor
-            design = cheapest(self._size_formula(goal), aim, ranges, self.costs)
-            return self._simulated_row(goal, design) if design else self._unreachable_row(goal, aim, ranges)
+    @property
+    def unlimited(self) -> list[str]:
+        """The names of the counts that nothing limits."""
+        return [name for name, (_, most) in self.ranges.items() if most == getattr(MAX_COUNTS, name)]
 
-        return self._adjust(goal, attempt)
+    def within(self, **ranges: Range) -> "Planner":
+        """Return the planner with other ranges for some counts."""
+        return replace(self, ranges={**self.ranges, **ranges})
 
-    def _adjust(self, goal: Goal, attempt: Callable[[float], Row]) -> list[Row]:
-        """Ask more of the formula until simulation meets the goal. Return that row, and the formula's own.
+    def holding(self, design: Counts) -> "Planner":
+        """Return the planner that allows only this design."""
+        return self.within(**{name: (count, count) for name, count in design._asdict().items()})
 
-        `attempt(factor)` solves and simulates as if the standard error were `factor` times the formula's. The
-        factor rises by each shortfall, and is bisected if it then gives far more power than was asked.
-        """
-        first = row = attempt(factor := 1.0)
-        too_small, enough, best = 1.0, math.inf, None
-        for _ in range(_MAX_ADJUSTMENTS):
-            if row["reason"]:
+    def from_at_least(self, design: Counts) -> "Planner":
+        """Return the planner whose counts are at least this design's, as far as its ranges allow."""
+        limits = zip(self.ranges.items(), design, strict=True)
+        return self.within(**{name: (min(max(low, at), top), top) for (name, (low, top)), at in limits})
+
+    def cost(self, design: Counts) -> float:
+        """Compute a design's total cost."""
+        return float(self.forecast.cost(self.prices, *design.arrays()))
+
+    def added_cost(self, design: Counts) -> float:
+        """Compute the cost of what a design has beyond the pilot."""
+        added = self.cost(design) - self.forecast.cost_in_hand(self.prices, design)
+        return added if added > 1e-9 * self.cost(design) else 0.0  # less is a rounding error
+
+    def solve(self, goal: Goal) -> Solved:
+        """Find the cheapest design that meets the goal in simulation, or else the best."""
+        if self.fixed:
+            design = self._largest(goal)
+            if goal.kind == "least":
+                return self.least_detectable(goal, design)
+            return Solved(self, found := self._check(goal, design), found)
+        checks: dict[Counts, Checked] = {}
+        aim = goal.size
+        for _ in range(_MAX_CHECKS):
+            design = self._cheapest(goal, aim) or self._largest(goal)
+            if design in checks:
                 break
-            if shortfall := self._shortfall(goal, row):
-                too_small = factor
-            else:
-                enough, best = factor, row
-                if row is first or not row["power"] > goal.power + _MAX_EXCESS_POWER:
-                    break
-            row = attempt(factor := too_small * shortfall if best is None else (too_small * enough) ** 0.5)
-        if best is None:
-            reason = "it still falls short" if self._shortfall(goal, row) else None
-            best = row | {"reason": row["reason"] or reason}
-        return [best] if row is first else [best, first]
+            checks[design] = found = self._check(goal, design)
+            if found.meets_goal and found.size >= _NEAR_ENOUGH * goal.size:
+                break
+            aim = _next_aim(list(checks.values()), goal.size)
+        first = next(iter(checks.values()))
+        if passed := [each for each in checks.values() if each.meets_goal]:
+            return Solved(self, min(passed, key=lambda each: self._objective(*each.design.arrays())), first)
+        best = self._check(goal, self._largest(goal))
+        if not best.meets_goal:
+            return Solved(self, best, best, unreachable=True)
+        return Solved(self, min(checks.values(), key=lambda each: each.size), first)
 
-    def at_gap(self, delta: float) -> "Planner":
-        """Return the planner for models that are `delta` apart, where the variances depend on that."""
-        if self.assumed.variances_at_gap is None:
-            return self
-        variances = self.assumed.variances_at_gap(delta).under(self.formulas.target)
-        return replace(self, formulas=replace(self.formulas, variances=variances))
+    def least_detectable(self, goal: Goal, design: Counts) -> Solved:
+        """Find the least difference that a design detects. It is NaN if the scores have no room for it.
 
-    def _least_delta(self, goal: Goal, design: Dimensions) -> float:
-        """Find a design's least detectable difference by formula.
-
-        The variance may depend on the difference, so this iterates to a fixed point.
+        The variance may depend on the difference, so both formula and simulation iterate to a fixed point.
         """
-        delta = 0.0
+        delta, checks = 0.0, []
         for _ in range(50):
-            delta = float(self.at_gap(delta)._size_formula(goal)(*design.arrays()))
-        return delta
+            delta = float(self.forecast.at_gap(delta).size(goal, *design.arrays()))
+        while delta < self.forecast.largest_delta:
+            planner = replace(self, forecast=self.forecast.at_gap(delta))
+            checks.append(planner._check(simulated_at := replace(goal, size=delta), design))
+            delta, settled = checks[-1].size, abs(checks[-1].size / delta - 1) < _SETTLED
+            if (settled or len(checks) == _MAX_CHECKS) and delta < self.forecast.largest_delta:
+                return Solved(
+                    self, planner._check(replace(goal, size=delta), design, simulated_at), checks[0]
+                )
+        nothing = Checked(design, math.nan, math.nan, replace(goal, size=math.nan), math.nan, math.nan, 0)
+        return Solved(self, nothing, nothing)
 
-    def _power_row(self, goal: Goal, design: Dimensions) -> Row:
-        """Simulate a design's power at the goal's difference, unless scores cannot lie that far apart."""
-        baseline = self.assumed.baseline or 0
-        if goal.size < max(baseline, 1 - baseline):
-            return self.at_gap(goal.size)._simulated_row(goal, design)
-        unknown = {"delta": math.nan, "power": math.nan, "by_formula": math.nan}
-        reason = "it detects no difference that the scores have room for"
-        return self._row(goal, design) | unknown | {"reason": reason}
-
-    def least_cost(self, goal: Goal, ranges: Ranges) -> float:
-        """Return the cost of the cheapest design by formula, or infinity if none meets the goal."""
-        design = cheapest(self._size_formula(goal), goal.size, ranges, self.costs)
-        return float(self.costs.of(*design.arrays())) if design else math.inf
-
-    def curve(self, goal: Goal, ranges: Ranges) -> Iterator[Row]:
-        """Yield the cheapest design for each of a range of powers or widths, by formula."""
-        for each in curve_goals(goal, self.formulas.level):
-            if design := cheapest(self._size_formula(each), each.size, ranges, self.costs):
-                yield self._counts_and_cost(design) | {goal.measure: self._by_formula(goal, design)}
-
-    def _size_formula(self, goal: Goal) -> Size:
-        """Return the function from a design's counts to its width, or to the difference that it detects."""
-        return self.formulas.width if goal.kind == "width" else partial(self.formulas.detectable, goal.power)
-
-    def _by_formula(self, goal: Goal, design: Dimensions) -> float:
-        """Compute a design's width, or its power at the goal's difference, by formula."""
-        formula = self.formulas.width if goal.kind == "width" else partial(self.formulas.power, goal.size)
-        return float(formula(*design.arrays()))
-
-    def _counts_and_cost(self, design: Dimensions) -> Row:
-        """Return a design's counts and cost, as the first columns of its row."""
-        cost = float(self.costs.of(*design.arrays()))
-        return design._asdict() | {"total_prompts": design.clusters * design.prompts, "cost": cost}
-
-    def _row(self, goal: Goal, design: Dimensions, simulated: Simulated | None = None) -> Row:
-        """Describe a design. Its power or width is the `simulated` one, or else the formula's."""
-        formula = self._by_formula(goal, design)
-        figures = dict.fromkeys(["power", "power_mcse", "width", "width_mcse"], math.nan)
-        figures[goal.measure], figures[f"{goal.measure}_mcse"], count = simulated or (formula, math.nan, 0)
-        figures |= {"delta": math.nan, "wanted_width": math.nan, "by_formula": formula}
-        figures["wanted_width" if goal.kind == "width" else "delta"] = goal.size
-        return self._counts_and_cost(design) | figures | {"replications": count, "reason": None}
-
-    def _simulated_row(self, goal: Goal, design: Dimensions) -> Row:
-        """Describe a design, with its power or width in simulation if it is not too large for that."""
-        delta = 0 if goal.kind == "width" else goal.size
-        return self._row(goal, design, self.checker.simulate(self.formulas, design, goal.measure, delta))
-
-    def _shortfall(self, goal: Goal, row: Row) -> float:
-        """Return the factor by which a design's standard error is too large, or 0 if it meets the goal.
-
-        A miss counts only if it is beyond both the tolerance and two Monte Carlo SEs.
-        """
-        error = 2 * np.nan_to_num(row[f"{goal.measure}_mcse"])
+    def by_formula(self, goal: Goal, design: Counts, scale: float = 1) -> float:
+        """Compute a design's width, or its power at the goal's difference, with `scale` times its SE."""
         if goal.kind == "width":
-            missed = row["width"] > goal.size * (1 + _WIDTH_TOLERANCE) + error
-            return float(row["width"] / goal.size) if missed else 0
-        z = limits.z_quantile(self.formulas.level)
-        factor = (z + special.ndtri(goal.power)) / max(z + special.ndtri(row["power"]), 0.1)
-        missed = row["power"] < goal.power - max(_POWER_TOLERANCE, error)
-        return float(min(factor, _MAX_SE_STEP)) if missed else 0
+            return scale * float(self.forecast.size(goal, *design.arrays()))
+        return float(self.forecast.at_gap(goal.size).power(goal.size / scale, *design.arrays()))
 
-    def _unreachable_row(self, goal: Goal, aim: float, ranges: Ranges) -> Row:
-        """Describe the largest design allowed, the limits that bind, and the clusters needed."""
-        largest = Dimensions(*(most for _, most in ranges))
-        unlimited = {
-            name: None for name, most in largest._asdict().items() if most == getattr(MAX_DESIGN, name)
-        }
-        unit = "cluster" if self.assumed.clustered else "prompt"
-        binding = [] if "clusters" in unlimited else [counted(largest.clusters, unit)]
-        if self.assumed.clustered and "prompts" not in unlimited:
-            binding.append(f"{counted(largest.prompts, 'prompt')} in a cluster")
-        if not self.assumed.fixed_generations and "generations" not in unlimited:
-            binding.append(counted(largest.generations, "generation"))
-        reason = f"unreachable with {' and '.join(binding or [counted(MAX_DESIGN.clusters, unit)])}"
-        freed = (ranges.clusters[0], MAX_DESIGN.clusters), (largest.prompts,) * 2, (largest.generations,) * 2
-        if enough := cheapest(self._size_formula(goal), aim, freed, Costs(1, 0, 0)):
-            reason += f": it takes at least {counted(enough.clusters, unit)}"
-            if "generations" in unlimited:
-                reason += ", even with any number of generations"
-        blank = unlimited | {"total_prompts": None, "cost": math.nan, "reason": reason}
-        return (self._row(goal, largest) if unlimited else self._simulated_row(goal, largest)) | blank
+    def curve(self, goal: Goal, anchors: Sequence[Checked]) -> Iterator[tuple[Counts, float]]:
+        """Yield the cheapest designs for other goals, each with its width or its power at this goal.
+
+        They are by the formula, scaled to agree with the simulated `anchors` and interpolated between them.
+        """
+        known = sorted((each.by_formula, each.size) for each in anchors if 0 < each.size < math.inf)
+        if not known:
+            return
+        by_formula, sizes = np.transpose(known)
+        planner = replace(self, forecast=self.forecast.at_gap(goal.size))
+        for each in _curve_goals(goal):
+            scale = np.interp(each.size, np.maximum.accumulate(sizes), sizes / by_formula)
+            if design := planner._cheapest(each, each.size / scale):
+                size = planner.forecast.size(goal, *design.arrays())
+                scale = np.interp(size, by_formula, sizes / by_formula)
+                yield design, self.by_formula(goal, design, float(scale))
+
+    def _objective(self, *counts: Array) -> Floats:
+        """Compute what the search minimises."""
+        return self.forecast.cost(self.prices, *counts) * (counts[0] if self.spares_clusters else 1)
+
+    def _cheapest(self, goal: Goal, aim: float) -> Counts | None:
+        """Find by formula the cheapest design whose width or detectable difference is at most `aim`."""
+        counts = cheapest(partial(self.forecast.size, goal), aim, [*self.ranges.values()], self._objective)
+        return self.with_labels_capped(Counts(*counts)) if counts else None
+
+    def with_labels_capped(self, design: Counts) -> Counts:
+        """Give a design no more gold labels than it has cells."""
+        return design._replace(gold_labels=min(design.gold_labels, self.forecast.totals(design)[1]))
+
+    def _largest(self, goal: Goal) -> Counts:
+        """Return the largest design allowed; or, if that is unlimited, one that is nearly as good."""
+        largest = Counts(*(most for _, most in self.ranges.values()))
+        if self.fixed or {*self.unlimited} <= {"gold_labels"}:
+            return self.with_labels_capped(largest)
+        floor = float(self.forecast.size(goal, *largest.arrays()))
+        return self._cheapest(goal, _NEAR_FLOOR * floor) or largest
+
+    def _check(self, goal: Goal, design: Counts, simulated_at: Goal | None = None) -> Checked:
+        """Simulate a design. Its detectable difference is the `power` quantile of the intervals' reach.
+
+        The true difference in the simulation is that of `simulated_at`, and by default the goal's.
+        """
+        found = self.forecast.simulate(simulated_at or goal, design)
+        by_formula, count = float(self.forecast.size(goal, *design.arrays())), len(found.widths)
+        with np.errstate(over="ignore", invalid="ignore"):
+            if goal.kind == "width":
+                size = value = float(found.widths.mean())
+                mcse = float(found.widths.std(ddof=1) / math.sqrt(count))
+            else:
+                size = float(np.quantile(found.reaches, goal.power, method="inverted_cdf"))
+                value = float(np.mean(found.reaches <= goal.size))
+                mcse = math.sqrt(value * (1 - value) / count)
+        if found.design == design:
+            return Checked(design, by_formula, size, goal, value, mcse, count)
+        scale = size / float(self.forecast.size(goal, *found.design.arrays()))
+        value = self.by_formula(goal, design, scale)
+        return Checked(design, by_formula, scale * by_formula, goal, value, math.nan, 0)
+
+
+def _curve_goals(goal: Goal) -> list[Goal]:
+    """List the goals at the points of the cost curve."""
+    if goal.kind == "width":
+        return [replace(goal, size=goal.size * factor) for factor in _CURVE_WIDTH_FACTORS]
+    return [replace(goal, power=power) for power in _CURVE_POWERS]
+
+
+def _next_aim(checks: Sequence[Checked], goal: float) -> float:
+    """Guess what the formula gives for a design that just meets the goal in simulation.
+
+    Between a design that passed and one that failed, this interpolates. Otherwise it takes simulation to be
+    in proportion to the formula, and steps further after each failure, since the default has floors.
+    """
+    passed = max((each for each in checks if each.meets_goal), key=lambda each: each.by_formula, default=None)
+    failed = [
+        each for each in checks if not each.meets_goal and (not passed or each.by_formula > passed.by_formula)
+    ]
+    nearest = min(failed, key=lambda each: each.by_formula, default=None)
+    if passed and nearest:
+        share = (_AIM * goal - passed.size) / (nearest.size - passed.size)
+        # Staying inside the bracket narrows it even where the sizes are far from linear.
+        return passed.by_formula + min(max(share, 0.1), 0.9) * (nearest.by_formula - passed.by_formula)
+    if nearest:
+        return nearest.by_formula * max(_AIM * goal / nearest.size, 0.5) ** len(checks)
+    assert passed
+    return passed.by_formula * _AIM * goal / passed.size

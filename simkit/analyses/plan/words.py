@@ -1,55 +1,70 @@
 """`simkit plan` in words and tables, for the terminal and for the report."""
 
-import math
-from typing import Any
+from dataclasses import replace
 
 import pandas as pd
 
 from simkit.analyses.phrases import decimals, population, scope_note
 from simkit.analyses.plan.analysis import Plan
+from simkit.analyses.plan.options import EXTENSIONS
+from simkit.analyses.plan.verdict import (
+    Row,
+    features_of,
+    format_achieved,
+    format_cost,
+    format_size,
+    is_same_design,
+    verdict,
+)
 from simkit.core.errors import counted
-from simkit.core.formatting import amount, number, percent, share
+from simkit.core.formatting import percent
 from simkit.planning.variances import CAUTION
 from simkit.report.blocks import Block, Heading, Table, Text, note_blocks
 
 _KINDS = {
-    "cheapest": "of all that your limits allow",
+    "pilot": "as it is",
+    "pilot_prompts": "the pilot's own prompts",
+    "pilot_clusters": "the pilot's own clusters",
+    "pilot_crossed": "the pilot's own crossed values",
+    "pilot_size": "clusters or prompts like the pilot's",
+    "cheapest": "the least total cost within your limits",
     "given": "the design that was fixed",
-    "formula": "what the textbook formula gives, which fell short in simulation",
-    "pilot_size": "clusters as large as the pilot's",
-    "pilot_clusters": "as many clusters as the pilot has",
-    "pilot_crossed": "as many crossed values as the pilot has",
-    "pilot_prompts": "the pilot's own prompts, with gold labels on enough of them",
-    "gold_alone": "the prompts of the first workable design, with gold labels but no judge",
-    "cautious": f"if the variances are at the pilot's {percent(CAUTION)} upper limits",
+    "formula": "what the textbook formula gives, before simulation",
+    "gold_alone": "the answer's prompts, with gold labels but no judge",
+    "cautious": f"the answer, if the variances are at the pilot's {percent(CAUTION)} upper limits",
 }
-_FEATURE_COLUMNS = {"crossed": "crossed_cost", "gold": "gold_cost", "benchmarks": "benchmarks"}
-"""The column that `Plan.assumptions` has only if the pilot has each feature."""
+"""What each kind of design is, in the order in which the table shows them."""
 
 
 def summary(plan: Plan) -> list[Block]:
-    """Build what the terminal shows: the answer, the other designs, and the assumptions."""
-    verdict, assumptions = Text(_verdict(plan), strong=True), Text(_describe_assumptions(plan))
-    return [Heading(_title(plan)), verdict, *_designs_section(plan), *_purchases_section(plan), assumptions]
+    """Build what the terminal shows: the findings, the designs, and the assumptions."""
+    table = _designs_table(plan, plan.designs, "designs")
+    return [Heading(_title(plan)), *verdict(plan), table, Text(_describe_assumptions(plan))]
 
 
 def page(plan: Plan) -> list[Block]:
     """Build the full report, with a figure unless no design reaches any point of the curve."""
     from simkit.analyses.plan.figures import cost_picture
 
-    return [*summary(plan), *note_blocks(plan.notes), *([cost_picture(plan)] if len(plan.curve) else [])]
+    blocks = [*summary(plan), *note_blocks(plan.notes), *_purchases_section(plan)]
+    blocks += [cost_picture(plan)] if len(plan.curve) else []
+    if plan.for_new_prompts is not None:
+        heading = Heading(_title(plan, "new_prompts"))
+        blocks += [heading, _designs_table(plan, plan.for_new_prompts, "for_new_prompts")]
+    return blocks
 
 
 def cautions(plan: Plan) -> list[str]:
-    """Give the reason for each design that does not meet the goal."""
+    """Give the reason for each design that does not meet the goal, but for the formula's."""
     return [
         f"The {row['kind']} design: {row['reason']}."
         for row in plan.designs.dropna(subset="reason").to_dict("records")
+        if row["kind"] != "formula"
     ]
 
 
-def _title(plan: Plan) -> str:
-    """State the goal, the target and the average."""
+def _title(plan: Plan, target: str | None = None) -> str:
+    """State the goal, the average, and the target, which is by default the plan's."""
     facts, first = plan.assumptions.iloc[0], plan.designs.iloc[0]
     level, power = percent(1 - facts["confidence_level"]), percent(facts["wanted_power"])
     what = "one model's score" if facts["quantity"] == "score" else "two models' difference"
@@ -62,122 +77,56 @@ def _title(plan: Plan) -> str:
             f"For a {percent(facts['confidence_level'])} interval of {what}, {first['wanted_width']:g} wide"
         ),
     }
-    return f"{goal[facts['goal']]}: {facts['target']}, {facts['average']} average"
+    return f"{goal[facts['goal']]}: {target or facts['target']}, {facts['average']} average"
 
 
-def _describe_design(row: "pd.Series[Any]", facts: "pd.Series[Any]") -> str:
-    """Give a design's numbers of clusters, prompts, crossed values, generations and gold labels."""
-    text = counted(row["clusters"], "prompt")
-    if facts["clustered"]:
-        text = f"{counted(row['clusters'], 'cluster')} of {counted(row['prompts'], 'prompt')}"
-    if "crossed_values" in row:
-        text += f" under {counted(row['crossed_values'], 'crossed value')}"
-    if "benchmarks" in facts:
-        text += f" in a benchmark ({counted(row['total_prompts'], 'prompt')} in all)"
-    text += f", with {counted(row['generations'], 'generation')} each"
-    return f"{text} and {counted(row['gold_labels'], 'gold label')}" if "gold_labels" in row else text
+def shown_rows(designs: pd.DataFrame) -> list[Row]:
+    """Select the designs to show, from the pilot outwards. One that repeats another is left out."""
+    rows: list[Row] = []
+    has_pilot = "pilot" in set(designs["kind"])
+    for row in sorted(designs.to_dict("records"), key=lambda each: each["kind"] != "pilot"):
+        if row["kind"] == "formula" and has_pilot:
+            continue
+        # These differ from the others in their variances, or in the difference that they detect.
+        varied = row["kind"] in ("formula", "gold_alone", "cautious")
+        if varied or not any(is_same_design(row, each) for each in rows):
+            rows.append(row)
+    return sorted(rows, key=lambda each: list(_KINDS).index(each["kind"]))
 
 
-def _digits(plan: Plan) -> int:
-    """Choose the decimals of a width or a difference: 4, or 4 significant digits for a goal far from 0.1."""
-    size = plan.designs[["delta", "wanted_width"]].iloc[0].max()
-    if plan.purchases is None or 0.001 <= size < 1:
-        return 4
-    return max(3 - math.floor(math.log10(size)), 0)
-
-
-def _format_achieved(row: Any, width: bool, digits: int) -> str:
-    """Write a design's width, or its power as a percentage, with the Monte Carlo SE if it was simulated."""
-    if not row["replications"]:
-        return number(row["width"], digits) if width else number(100 * row["power"], 1)
-    if width:
-        return amount(row["width"], row["width_mcse"], digits)
-    return share(row["power"], row["power_mcse"])
-
-
-def _verdict(plan: Plan) -> str:
-    """Say which design to run and what it achieves, or why the goal cannot be reached."""
-    designs = plan.designs.set_index("kind", drop=False)
-    sentences, first = [_describe_row(plan, designs.iloc[0])], designs.iloc[0]
-    met = designs[designs["reason"].isna() & ~designs["kind"].isin(["gold_alone", "cautious"])]
-    if first["kind"] == "pilot_prompts" and pd.notna(first["reason"]) and len(met):
-        sentences.append(_describe_row(plan, met.iloc[0]))
-    if "gold_alone" in designs.index and len(met):
-        sentences.append(_describe_gold_alone(plan, designs[designs["kind"] == "gold_alone"].iloc[0]))
-    if "pilot_crossed" in designs.index and "crossed value" in str(designs["reason"]["pilot_crossed"]):
-        sentences.append(
-            "No number of prompts reaches the goal with only as many crossed values as the pilot has."
-        )
-    return " ".join(sentences)
-
-
-def _describe_gold_alone(plan: Plan, row: "pd.Series[Any]") -> str:
-    """Say what gold labels would need, or achieve, without the judge."""
-    if plan.assumptions["goal"][0] == "least":
-        return f"Without the judge, those labels detect {number(row['delta'], _digits(plan))}."
-    if pd.notna(row["reason"]):
-        return "Without the judge, that falls short."
-    return f"Without the judge, it takes {counted(row['gold_labels'], 'gold label')}."
-
-
-def _describe_row(plan: Plan, first: "pd.Series[Any]") -> str:
-    """Say what one design is and achieves, or why it cannot reach the goal."""
-    facts, digits = plan.assumptions.iloc[0], _digits(plan)
-    width, how = facts["goal"] == "width", "In simulation" if first["replications"] else "By formula"
-    figure = _format_achieved(first, width, digits)
-    achieved = f"a mean width of {figure}" if width else f"a power of {figure}%"
-    if pd.isna(first["cost"]) and first["kind"] == "pilot_prompts":
-        return (
-            f"{how}, labelling all of the pilot's prompts gives only {achieved}. So the goal is "
-            f"{first['reason']}."
-        )
-    if pd.isna(first["cost"]):
-        return f"This is {first['reason']}. {how}, the best within these limits is {achieved}."
-    design = _describe_design(first, facts)
-    if facts["goal"] == "least":
-        opening = f"For {design}, the least detectable difference is {first['delta']:.{digits}f}."
-    elif first["kind"] == "pilot_prompts":
-        each = " for each model" if facts["quantity"] == "difference" else ""
-        cells = "cells" if "crossed_values" in first else f"{first['total_prompts']:,} prompts"
-        opening = f"Give gold labels to {first['gold_labels']:,} of the pilot's {cells}{each}, at random."
-    else:
-        verb = "The given design is" if first["kind"] == "given" else "Run"
-        opening = f"{verb} {design}, at a cost of {_format_cost(first['cost'])}."
-    shortfall = "" if pd.isna(first["reason"]) else f", so {first['reason']}"
-    return f"{opening} {how} that has {achieved}{shortfall}."
-
-
-def _format_cost(cost: float) -> str:
-    """Write a cost in whole units, or to three digits if it is small. An unreachable design has none."""
-    return "–" if pd.isna(cost) else f"{cost:,.0f}" if cost >= 100 else f"{cost:.3g}"
-
-
-def _designs_section(plan: Plan) -> list[Block]:
-    """Tabulate the designs, and say what each kind is if there are several."""
-    facts, designs, records = plan.assumptions.iloc[0], plan.designs, plan.designs.to_dict("records")
-    counts = {"clusters": "clusters", "prompts in\na cluster": "prompts", "generations": "generations"}
+def _designs_table(plan: Plan, designs: pd.DataFrame, name: str) -> Table:
+    """Tabulate the designs, with a legend that says what each kind is."""
+    facts, rows = plan.assumptions.iloc[0], shown_rows(designs)
+    has_pilot, unit = rows[0]["kind"] == "pilot", facts["cost_unit"]
+    counts = {"clusters": "clusters", "prompts in\na cluster": "prompts"}
     if not facts["clustered"]:  # each prompt is a cluster of its own
-        counts = {"prompts": "clusters", "generations": "generations"}
+        counts = {"prompts": "clusters"}
+    if not has_pilot or any(row["added_generations"] != 0 for row in rows):
+        counts["generations"] = "generations"
     extra = {"crossed\nvalues": "crossed_values", "gold\nlabels": "gold_labels"}
-    counts |= {title: name for title, name in extra.items() if name in designs}
-    if plan.purchases is not None and "generations" not in set(plan.purchases["doubled"]) and len(counts) > 3:
-        del counts["generations"]  # they are the pilot's in every row, and a terminal has no room for them
-    columns, digits = {"kind": list(designs["kind"])}, _digits(plan)
-    for title, name in counts.items():
-        columns[title] = ["any" if pd.isna(count) else f"{count:,}" for count in designs[name]]
-    columns["cost"] = [_format_cost(cost) for cost in designs["cost"]]
+    counts |= {title: count for title, count in extra.items() if count in designs}
+    columns = {"kind": [row["kind"] for row in rows]}
+    for title, count in counts.items():
+        columns[title] = [_format_count(row, count, has_pilot) for row in rows]
+    costs = {"to buy": "added_cost", "in all": "cost"} if has_pilot else {"cost in": "cost"}
+    for title, cost in costs.items():
+        header = f"cost\n{title}" if has_pilot else f"{title}\n{unit}"
+        columns[header] = [format_cost(row[cost]) for row in rows]
     if facts["goal"] == "least":
-        columns["delta"] = decimals(designs["delta"], 6 if plan.purchases is None else digits)
-    width = facts["goal"] == "width"
-    columns["width\n± SE" if width else "power\n% ± SE"] = [
-        _format_achieved(row, width, digits) for row in records
-    ]
-    table = Table.of(columns, name="designs")
-    key = " ".join(
-        f"{row['kind']}: {_KINDS[row['kind']]}{'' if pd.isna(row['reason']) else '; ' + row['reason']}."
-        for row in records
-    )
-    return [table, Text(key)] if len(designs) > 1 else [table]
+        columns["delta"] = [format_size(row["delta"]) for row in rows]
+    columns["width\n± SE" if facts["goal"] == "width" else "power\n% ± SE"] = list(map(format_achieved, rows))
+    legend = [f"Costs are in {unit}, and + marks an addition to the pilot's count."] if has_pilot else []
+    for row in rows if len(rows) > 1 else ():
+        reason = f"; {row['reason']}" if pd.isna(row["cost"]) and row["kind"] not in EXTENSIONS else ""
+        legend.append(f"{row['kind']}: {_KINDS[row['kind']]}{reason}.")
+    return replace(Table.of(columns, name=name), legend=" ".join(legend) or None)
+
+
+def _format_count(row: Row, name: str, has_pilot: bool) -> str:
+    """Write a count as an addition if it is more than the pilot's, and as "any" if it is unlimited."""
+    if pd.isna(row[name]):
+        return "any"
+    return f"+{row[f'added_{name}']:,}" if has_pilot and row[f"added_{name}"] > 0 else f"{row[name]:,}"
 
 
 def _purchases_section(plan: Plan) -> list[Block]:
@@ -192,7 +141,9 @@ def _purchases_section(plan: Plan) -> list[Block]:
     columns = {
         "twice the pilot's": doubled,
         "narrower by\n%": decimals(100 * ranked["narrowing"].clip(lower=0), 1),
-        "added\ncost": [_format_cost(cost) for cost in ranked["added_cost"]],
+        f"cost to buy,\n{plan.assumptions['cost_unit'][0]}": [
+            format_cost(cost) for cost in ranked["added_cost"]
+        ],
     }
     text = f"By formula, the pilot's interval gains most from twice the {doubled[0]}."
     return [Text(text), Table.of(columns, name="purchases")]
@@ -208,7 +159,7 @@ def _describe_assumptions(plan: Plan) -> str:
         parts.append(f"{facts['cluster_variance']:.3g} more that a prompt has in every benchmark")
     if facts["generation_variance"]:
         parts.append(f"{facts['generation_variance']:.3g} between generations")
-    features = [feature for feature, column in _FEATURE_COLUMNS.items() if column in facts]
+    features = features_of(plan)
     if "crossed" in features:
         interactions = facts["interaction_variance"] + facts["prompt_by_crossed_variance"]
         parts.append(f"{facts['crossed_variance']:.3g} between crossed values")
@@ -216,16 +167,19 @@ def _describe_assumptions(plan: Plan) -> str:
     variances = ", ".join(parts) + (", on average over the benchmarks" if "benchmarks" in features else "")
     if "gold" in features:
         variances += f". Of all that, the judge leaves {facts['unexplained_variance']:.3g} unexplained"
-    items = {"cluster": "cluster", "prompt": "prompt", "crossed": "crossed value"}
-    items |= {"generation": "generation", "gold": "gold label"}
-    costs = ", ".join(
-        f"{facts[f'{key}_cost']:g} a {item}" for key, item in items.items() if f"{key}_cost" in facts
-    )
+    items = {"cluster": "a cluster", "prompt": "a prompt", "crossed": "a crossed value"}
+    items |= {"generation": "one model's generation", "gold": "one model's gold label"}
+    priced = {item: price for key, item in items.items() if (price := facts.get(f"{key}_cost"))}
+    costs = ", ".join(f"{price:g} for {item}" for item, price in priced.items())
+    costs = f"The prices, in {facts['cost_unit']}, are {costs}."
+    if facts["cost_unit"] == "generations" and priced == {items["generation"]: 1}:
+        costs = "A cost counts every model's generations, and nothing else."
+    elif facts["cost_unit"] == "price units":
+        costs += " Name their unit with --cost-unit."
     speaks_for = population(facts["target"], facts["clustered"], features)
     return (
         f"The plan is for the {facts['quantity']} on {speaks_for}, "
-        "judged by the default method of simkit "
+        "judged in simulation by the default method of simkit "
         f"{'estimate' if facts['quantity'] == 'score' else 'compare'}.{scope_note(features)} {source}, "
-        f"{'the' if scope_note(features) else 'its'} variance is {variances}. "
-        f"The costs are {costs} of each model."
+        f"{'the' if scope_note(features) else 'its'} variance is {variances}. {costs}"
     )

@@ -1,68 +1,96 @@
-"""What a plan assumes: variances from a pilot's results, or as stated."""
+"""The basis of a plan for one benchmark with scores of 0 to 1: variances from a pilot, or as stated."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from simkit.core.errors import InputError, check_number, listed
+from simkit.analyses.plan.basis import Basis, Question, shared_results, worse_score
+from simkit.analyses.plan.forecast import Forecast, Goal
+from simkit.analyses.plan.plain_forecast import PlainForecast
+from simkit.core.errors import InputError, check_number
 from simkit.core.leaderboard import Leaderboard
-from simkit.core.outcomes import Outcomes
-from simkit.core.unscored import check_scored
-from simkit.planning.variances import Pilot, Variances
+from simkit.core.targets import Target
+from simkit.planning.designs import Counts
+from simkit.planning.goals import Formulas
+from simkit.planning.variances import Pilot, Unevenness, Variances
 from simkit.ranking.ranks import best_first
 
+_NOTABLE_UNEVENNESS = 1.15  # a note tells of uneven clusters that raise a variance this much; a judgement
 
-@dataclass(frozen=True)
-class Assumptions:
-    """The variances that a plan rests on, and what else is known of the scores."""
+
+@dataclass(frozen=True, kw_only=True)
+class PlainBasis(Basis):
+    """The variances of clusters, prompts and generations."""
 
     variances: Variances
-    models: int
-    """1 for a score, and 2 for a difference."""
-    baseline: float | None
-    """The one model's score, or the worse of two."""
-    clustered: bool
     binary: bool
     """Whether each generation can be simulated as a 0 or a 1."""
-    fixed_generations: int | None
-    """The only number of generations allowed, where their variance cannot be told from the prompts'."""
     pilot: Pilot | None = None
-    source: str = "stated"
-    notes: list[str] = field(default_factory=list)
     variances_at_gap: Callable[[float], Variances] | None = None
-    """If the variances follow from the two scores: a function from the gap between them to the variances."""
+    """If the variances follow from a gap that is yet to be found: a function from it to the variances."""
 
+    def check(self, goal: Goal, target: Target) -> None:
+        if target == "new_clusters" and self.pilot and self.pilot.clusters < 2:
+            raise InputError("one cluster cannot show how clusters vary: give --target new_prompts")
+        if target == "these_prompts" and not self.variances.generation:
+            raise InputError(
+                "these_prompts needs the variance between generations: give a pilot with several 0/1 "
+                "generations for each prompt, or --generation-variance"
+            )
 
-def shared_results(board: Leaderboard) -> tuple[Outcomes, list[str]]:
-    """Select the prompts on which all of a pilot's one or two models have a result, with the notes so far."""
-    if len(board.models) > 2:
-        raise InputError(
-            f"the pilot has {len(board.models)} models ({listed(board.models, 3)}): name two with --model, "
-            "or one to plan the width of its score"
+    def forecast(self, question: Question, evened: Collection[str], cautious: bool = False) -> Forecast:
+        pilot, target = self.pilot, question.target
+        uneven = pilot and self.clustered and "prompts" not in evened
+        formulas = Formulas(
+            (pilot.cautious if pilot and cautious else self.variances).under(target),
+            target,
+            question.level,
+            self.clustered and target == "new_clusters",
+            self.baseline if self.models == 1 else None,
+            pilot.unevenness(question.average) if pilot and uneven else Unevenness(),
         )
-    check_scored(board.models, board)
-    shared = board.outcomes.result_counts(axis=0) == len(board.models)
-    if shared.sum() < 2:
-        raise InputError(
-            "fewer than 2 of the pilot's prompts have every model's result: check that their ids match"
+        return PlainForecast(
+            formulas, self.binary, self.baseline, pilot, question.seed, self.variances_at_gap
         )
-    notes = list(board.notes)
-    if not shared.all():
-        unit = "cells" if board.crossed else "prompts"
-        notes.append(f"The pilot is the {shared.sum():,} of {len(shared):,} {unit} that have every result.")
-    return board.outcomes.restricted_to(shared), notes
+
+    def facts(self, delta: float) -> dict[str, Any]:
+        used = self.variances_at_gap(delta) if self.variances_at_gap else self.variances
+        return {f"{name}_variance": getattr(used, name) for name in ("cluster", "prompt", "generation")}
+
+    def notes(self, question: Question, designs: pd.DataFrame, evened: Collection[str]) -> Iterator[str]:
+        if not self.clustered:
+            remedy = "name them with --cluster" if self.pilot else "give --cluster-variance"
+            yield (
+                f"Prompts are taken to be independent. If they come in related groups, {remedy}: far more "
+                "may be needed."
+            )
+        if self.pilot and self.fixed_generations:
+            yield (
+                f"Generations stay at the pilot's {self.fixed_generations}: what more would bring shows only "
+                "with several 0/1 generations for each prompt."
+            )
+        uneven = self.pilot.unevenness(question.average) if self.pilot else Unevenness()
+        if (factor := max(uneven.between, uneven.within)) > _NOTABLE_UNEVENNESS:
+            yield (
+                f"The answer has equal clusters. With sizes as uneven as the pilot's, the {question.average} "
+                f"average needs up to {factor:.1f} times as many."
+                if "prompts" in evened
+                else f"The clusters are as uneven as the pilot's, which have {min(uneven.sizes):,} to "
+                f"{max(uneven.sizes):,} prompts. Counts are for their mean size; all grow in proportion."
+            )
+        if self.variances_at_gap:
+            yield (
+                "The other model's score is taken to lie on the side of 0.5, where a difference is harder to "
+                "see."
+            )
 
 
-def worse_score(scores: Iterable[float], board: Leaderboard) -> float:
-    """Return the one model's score, or the worse of two."""
-    return float(max(scores) if board.lower_is_better else min(scores))
-
-
-def from_pilot(board: Leaderboard) -> Assumptions:
+def from_pilot(board: Leaderboard) -> PlainBasis:
     """Estimate the variances from a pilot with one benchmark, one drawn factor and scores of 0 to 1."""
     data, notes = shared_results(board)
     data = data.take(data.present)  # which leaves no cluster empty
@@ -70,31 +98,34 @@ def from_pilot(board: Leaderboard) -> Assumptions:
     pilot = Pilot.of(models, not (board.fractional or (data.successes % 1).any()))
     if pilot.variances.of_prompt(1) + pilot.variances.cluster < 1e-12:
         raise InputError("the pilot shows no variance to plan with: run more prompts, or state the variances")
-    return Assumptions(
-        pilot.variances,
-        len(models),
-        worse_score(data.mean(), board),
-        data.shape[-1] > pilot.clusters,
-        pilot.binary,
-        None if pilot.separable else pilot.generations,
-        pilot,
-        " and ".join(board.models),
-        notes,
+    return PlainBasis(
+        variances=pilot.variances,
+        binary=pilot.binary,
+        pilot=pilot,
+        models=len(models),
+        baseline=worse_score(data.mean(), board),
+        clustered=data.shape[-1] > pilot.clusters,
+        fixed_generations=None if pilot.separable else pilot.generations,
+        own=Counts(pilot.clusters, pilot.prompts, pilot.generations),
+        source=" and ".join(board.models),
+        reading_notes=notes,
     )
 
 
 def from_stated(
     models: int,
     delta: float,
+    seeks_gap: bool,
     baseline: float | None,
     correlation: float | None,
     cluster_variance: float | None,
     prompt_variance: float | None,
     generation_variance: float | Sequence[float] | None,
-) -> Assumptions:
+) -> PlainBasis:
     """Check the figures that a user stated in place of a pilot, and turn them into variances.
 
     Without `prompt_variance`, the scores are taken to be single 0/1 outcomes with the mean `baseline`.
+    `seeks_gap` says that the goal is the least detectable difference, on which their variance then depends.
     """
     baseline = None if baseline is None else check_number("baseline", baseline, 0, 1, "()")
     if baseline is not None and not 0 <= baseline + delta <= 1:
@@ -113,7 +144,8 @@ def from_stated(
         if baseline is None:
             raise InputError("a plan needs a pilot file, --baseline, or --prompt-variance: give one")
         variances = _binary_variances(models, baseline, correlation, cluster, delta)
-        at_gap = partial(_variances_towards_half, baseline, correlation, cluster)
+        if models == 2 and seeks_gap:
+            at_gap = partial(_variances_towards_half, baseline, correlation, cluster)
     elif correlation is not None:
         raise InputError("correlation and the stated variances both say how prompts vary: give one of them")
     else:
@@ -129,9 +161,15 @@ def from_stated(
         )
     # 0/1 outcomes cannot differ by delta on average without disagreeing at least that often.
     binary = variances.of_prompt(1) >= math.hypot(delta, cluster**0.5) - delta**2 - cluster - 1e-12
-    fixed = None if generation_variance is not None else 1
-    clustered = cluster_variance is not None
-    return Assumptions(variances, models, baseline, clustered, bool(binary), fixed, variances_at_gap=at_gap)
+    return PlainBasis(
+        variances=variances,
+        binary=bool(binary),
+        variances_at_gap=at_gap,
+        models=models,
+        baseline=baseline,
+        clustered=cluster_variance is not None,
+        fixed_generations=None if generation_variance is not None else 1,
+    )
 
 
 def _total_generation_variance(given: Any, models: int) -> float:

@@ -1,0 +1,146 @@
+"""A plan starts from the benchmark as it is, keeps its shape, and says what must still be bought."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import simkit
+from simkit.analyses.plan import plain_forecast, planner, suite_forecast, words
+from simkit.report.blocks import Text
+from tests.helpers import allowance
+
+SIZES = [30, 45, 90, 30, 60, 45, 30, 75, 45, 50]
+
+
+@pytest.fixture(autouse=True)
+def shorter_checks(monkeypatch):
+    for forecast in (plain_forecast, suite_forecast):
+        monkeypatch.setattr(forecast, "_REPLICATIONS", {"power": (1000, 1000), "width": (100, 100)})
+    monkeypatch.setattr(planner, "_CURVE_POWERS", (0.5, 0.9))
+    monkeypatch.setattr(planner, "_CURVE_WIDTH_FACTORS", (2,))
+
+
+def read(scores, clusters, keywords=None, **columns):
+    """Read (models, prompts) scores, with the role of any other columns in `keywords`."""
+    rows = {"prompt_id": np.arange(len(clusters)), "cluster": clusters, **columns}
+    tables = [pd.DataFrame(rows | {"model": f"m{at}", "score": each}) for at, each in enumerate(scores)]
+    return simkit.read(pd.concat(tables), **keywords or {})
+
+
+def pilot(models=2, top=1):
+    """Ten uneven clusters that clearly differ. With scores of 0 or 2, the plan uses the pilot's own cells."""
+    clusters, rng = np.repeat(np.arange(10), SIZES), np.random.default_rng(0)
+    thetas = np.array([np.linspace(0.35, 0.75, 10), np.full(10, 0.5)])[:models, clusters]
+    return read(top * (rng.random(thetas.shape) < thetas), clusters, {"range": (0, top)})
+
+
+def paragraphs(plan):
+    return [block.text for block in words.summary(plan) if isinstance(block, Text)]
+
+
+@pytest.mark.parametrize("top", [1, 2])
+def test_too_few_clusters_lead_through_new_prompts_to_more_of_the_present_kind(top):
+    plan = simkit.plan(pilot(top=top), delta=0.07 * top)
+    designs = plan.designs.set_index("kind")
+    as_it_is, same_clusters, new_prompts, answer = paragraphs(plan)[:4]
+    assert (
+        as_it_is.startswith("As it is, the benchmark (10 clusters of 50 prompts")
+        and "falls short" in as_it_is
+    )
+    assert same_clusters.startswith("With these 10 clusters, no number of prompts meets the goal for new_clu")
+    assert "--target new_prompts" in new_prompts and "more prompts to a cluster (from 50 to" in new_prompts
+    added = designs["clusters"]["pilot_size"] - 10
+    assert answer.startswith(f"The plan for new_clusters: add {added} clusters like the present ones")
+    assert designs.index[0] == "pilot_size" and designs["added_clusters"]["pilot_size"] == added
+    # Two models answer each prompt once.
+    assert designs.loc["pilot", ["cost", "added_cost"]].tolist() == [2 * 500, 0]
+    assert designs["added_cost"]["pilot_size"] == pytest.approx(2 * 50 * added)
+    assert f"leaves {100 * added:,} generations to buy, of {100 * added + 1000:,} in all" in answer
+    assert designs["prompts"].min() == plan.curve["prompts"].min() == 50
+    assert set(plan.designs["target"]) == {"new_clusters"} and set(plan.for_new_prompts["clusters"]) == {10}
+    assert set(plan.for_new_prompts["target"]) == {"new_prompts"}
+
+
+def test_more_prompts_come_before_clusters_without_a_price_and_a_price_decides_between_them():
+    data = simkit.simulate(clusters=60, prompts=5, mean=0.5, icc=0.15, rng=0).outcomes
+    board, width = read([data.scores], data.clusters), 0.85 * simkit.interval(data).width
+    plan = simkit.plan(board, width=width)
+    costs = plan.designs.set_index("kind")["added_cost"]
+    assert costs.index[0] == "pilot_clusters" and costs["pilot_size"] < costs["pilot_clusters"]
+    assert plan.for_new_prompts is None
+    even = float(paragraphs(plan)[2].partition("costs less than ")[2].split()[0].replace(",", ""))
+    assert simkit.plan(board, width=width, cluster_cost=even / 3).designs["added_clusters"][0] > 0
+    assert simkit.plan(board, width=width, cluster_cost=even * 3).designs["added_clusters"][0] == 0
+
+
+@pytest.mark.parametrize("limits", [{}, {"max_clusters": 5000}, {"prompt_cost": 3}], ids=str)
+def test_only_a_price_on_clusters_may_split_them(limits):
+    assert simkit.plan(pilot(models=1), width=0.1, **limits).designs["prompts"].min() == 50
+    priced = simkit.plan(pilot(models=1), width=0.1, cluster_cost=0.01, **limits).designs.iloc[0]
+    assert (priced["kind"], priced["prompts"]) == ("cheapest", 1)
+
+
+def test_stated_clusters_without_a_price_do_not_get_one_prompt_each():
+    """Clusters × prompts in all is least where a cluster's mean has as much noise as true variance."""
+    row = simkit.plan(delta=0.05, cluster_variance=0.01, prompt_variance=0.2).designs.iloc[0]
+    assert row["prompts"] == pytest.approx(0.2 / 0.01, rel=0.2)
+
+
+def test_a_pilot_that_meets_the_goal_is_the_answer():
+    plan = simkit.plan(pilot(models=1), width=0.4)
+    designs = plan.designs.set_index("kind")
+    assert designs.index[0] == "pilot" and designs["added_cost"]["pilot"] == 0
+    assert paragraphs(plan)[0].endswith("so it meets the goal.")
+    assert designs["cost"]["cheapest"] < 500 and designs["prompts"].min() > 1
+    # But not if the user's limits rule it out.
+    assert simkit.plan(pilot(models=1), width=0.4, max_clusters=8).designs["clusters"][0] <= 8
+
+
+def test_more_generations_come_first_where_they_are_enough():
+    data = simkit.simulate(clusters=20, prompts=10, generations=2, icc=0, prompt_icc=0.05, rng=0).outcomes
+    rows = {"prompt_id": range(200), "cluster": data.clusters, "successes": data.successes, "trials": 2}
+    plan = simkit.plan(simkit.read(pd.DataFrame(rows)), width=0.06, target="new_prompts", prompt_cost=20)
+    row = plan.designs.iloc[0]
+    assert (row["kind"], row["added_total_prompts"]) == ("pilot_prompts", 0)
+    assert row["added_cost"] == 200 * row["added_generations"] == row["cost"] - 200 * (20 + 2)
+
+
+def test_what_the_pilot_detects_is_what_fresh_benchmarks_of_its_design_detect():
+    plan = simkit.plan(pilot(), delta=0.02, target="new_prompts")
+    least = plan.designs.set_index("kind")["detectable"]["pilot"]
+    disagreement = plan.assumptions["prompt_variance"][0] + least**2
+    chance, clusters = np.random.default_rng(1).random((2000, 500)), np.repeat(np.arange(10), SIZES)
+    a = simkit.Outcomes(chance < (disagreement + least) / 2, 1, clusters)
+    b = simkit.Outcomes(1 - chance < (disagreement - least) / 2, 1, clusters)
+    power = np.mean(simkit.difference(a, b, target="new_prompts").low > 0)
+    assert power == pytest.approx(0.8, abs=allowance(0.8, 2000 / 3))  # the plan's own 1,000 draws count too
+
+
+def test_a_suite_reuses_only_what_each_benchmark_has():
+    benchmarks = np.repeat([0, 1], [20, 100])
+    scores = np.random.default_rng(2).integers(0, 2, (1, 120))
+    board = read(scores, np.arange(120), {"benchmark": "suite"}, suite=benchmarks)
+    row = simkit.plan(board, width=0.3, total_prompts=140).designs.iloc[0]
+    assert (row["cost"], row["added_cost"]) == (2 * 70, 70 - 20)
+
+
+@pytest.mark.parametrize(
+    ("prices", "unit"),
+    [
+        ({"cluster_cost": 40}, "generations"),
+        ({"generation_cost": 0.02}, "price units"),
+        ({"generation_cost": 0.02, "cost_unit": "US$ or $^"}, "US$ or $^"),
+    ],
+)
+def test_a_cost_has_its_unit_wherever_it_is_shown(prices, unit):
+    plan = simkit.plan(pilot(models=1), width=0.15, **prices)
+    assert all(set(table["cost_unit"]) == {unit} for table in plan.tables().values())
+    assert all(unit in text for text in paragraphs(plan) if "to buy" in text or "prices" in text)
+    assert all(unit.split()[0][:2] in plan.to_markdown(name) for name in ("designs", "purchases"))
+    figure = plan.plot()
+    figure.draw_without_rendering()  # raises if the unit is taken for TeX
+    assert figure.axes[0].get_xlabel() == f"total cost in {unit}, log scale"
+
+
+def test_a_unit_needs_a_name(cli):
+    cli("plan", "--baseline", 0.5, "--delta", 0.1, "--cost-unit", " ").refused("such as dollars")

@@ -34,10 +34,19 @@ class Variances:
     """The skewness of the clusters' true values. With few clusters it moves the power of a t-test."""
     slope: float = 0.0
     """The relative rise in the variance within a cluster, per unit of its true value. It moves power too."""
+    level: float = 0.5
+    """For a difference, the score p at which 2p(1 - p) is the most that the two models' scores could vary."""
+    unused: float = 0.0
+    """The share of that which their single generations do not vary, as grades do not."""
 
     def of_prompt(self, generations: Array | int) -> Floats:
         """Return the variance, within its cluster, of one prompt's mean over this many generations."""
         return np.asarray(self.prompt + self.generation / generations)
+
+    def dispersion(self, generations: int) -> float:
+        """Return the variance of two models' means of this many generations, as a share of the most."""
+        averaged_away = self.generation * (1 - 1 / generations)
+        return max(1 - self.unused - float(ratio(averaged_away, 2 * self.level * (1 - self.level))), 0)
 
     def under(self, target: Target) -> "Variances":
         """Return the components with 0 for those that the target holds fixed."""
@@ -102,6 +111,8 @@ class Pilot:
             prompt, upper_prompt = within, within * upper_limit_factor(values)
         shape = _asymmetry(values, summary, between, within)
         variances = Variances(min(cluster, ceiling), float(prompt), sum(noises), *shape)
+        if models[1:]:
+            variances = replace(variances, **_level_of_scores(models, sum(noises) - noise))
         # Together the components cannot exceed the largest variance that such scores can have.
         upper_prompt = max(min(upper_prompt, ceiling - upper_cluster - sum(noises)), prompt)
         cautious = replace(variances, cluster=min(upper_cluster, ceiling), prompt=float(upper_prompt))
@@ -167,6 +178,16 @@ def _asymmetry(values: Floats, summary: ClusterSummary, between: float, within: 
     shrinkage = _SKEW_SD**2 / (_SKEW_SD**2 + 6 / len(gaps) * (gaps.var() / between) ** 3)
     slope = shrinkage * joint.mean() / (between * within)
     return float(np.clip(shrinkage * skew, -_MOST_SKEW, _MOST_SKEW)), float(slope)
+
+
+def _level_of_scores(models: list[Outcomes], averaged_away: float) -> dict[str, float]:
+    """Estimate the `level` and `unused` of `Variances`, on which the default difference's floors depend.
+
+    `averaged_away` is what single generations vary more than the pilot's means of them.
+    """
+    most = sum(float(each.scores.mean() * (1 - each.scores.mean())) for each in models)
+    seen = sum(float(each.scores.var()) for each in models) + averaged_away
+    return {"level": (1 + max(1 - 2 * most, 0) ** 0.5) / 2, "unused": max(1 - float(ratio(seen, most, 1)), 0)}
 
 
 def _generation_variance(data: Outcomes) -> float:

@@ -17,9 +17,11 @@ from simkit.simulators.base import Simulator
 from simkit.simulators.batches import packed
 from simkit.simulators.populations import Beta
 
-# The most prompts that a `PlannedPair` draws. All three are judgements, which save time.
-_MOST_SINGLE_OUTCOMES = 100  # in a cluster on average, if each is drawn as it is, a 0 or a 1
-_STEADY_IN_CLUSTER, _STEADY_IN_ALL = 10, 1000  # otherwise, whichever of these allows more
+# A `PlannedPair` tallies its prompts if it has more than both of these. They are judgements, which save time.
+_MOST_IN_CLUSTER, _MOST_IN_ALL = 8, 1500
+_KINDS = np.array(
+    [[1, 0, 1, 0], [0, 1, 1, 0]]
+)  # of prompt: the first model alone passes, the second, both, neither
 _MAX_PARTS = 1000  # of a generation, which then hardly varies; a judgement
 _GAP_QUANTILES = 1000  # the points that stand for the distribution of clusters' true differences; a judgement
 
@@ -32,14 +34,9 @@ def cluster_sizes(clusters: int, prompts: int, relative_sizes: tuple[int, ...]) 
     return np.asarray(np.maximum(np.rint(shape * scale), 1), dtype=np.intp)
 
 
-def most_drawn(clusters: int, prompts: int, single_outcomes: bool) -> float:
-    """Return the most prompts that a `PlannedPair` draws for one cluster.
-
-    A larger cluster is drawn with fewer and steadier prompts, so that its mean varies as much.
-    """
-    if single_outcomes and prompts <= _MOST_SINGLE_OUTCOMES:
-        return math.inf
-    return max(_STEADY_IN_CLUSTER, _STEADY_IN_ALL // clusters)
+def is_tallied(clusters: int, prompts: int) -> bool:
+    """Say whether a `PlannedPair` of this design counts each cluster's prompts by kind, and lists none."""
+    return prompts > _MOST_IN_CLUSTER and clusters * prompts > _MOST_IN_ALL
 
 
 def score_simulator(
@@ -69,7 +66,7 @@ def score_simulator(
 
 @dataclass(frozen=True)
 class _TwoModels(Simulator):
-    """Two models whose true scores are `delta` apart. Only their difference is modelled."""
+    """Two models whose true scores are `delta` apart. Only their difference has an exact truth."""
 
     always_named = ()
     delta: float = 0.0
@@ -84,7 +81,14 @@ class _TwoModels(Simulator):
 
 @dataclass(frozen=True)
 class PlannedPair(_TwoModels):
-    """Two models on prompts that are drawn afresh. The fields follow `Variances` and `Unevenness`."""
+    """Two models on prompts that are drawn afresh. The fields follow `Variances` and `Unevenness`.
+
+    Each model passes or fails a prompt. Scores that vary less than that, such as grades and the means of
+    several generations, are passes and failures that have been shrunk towards their mean.
+
+    If the design `is_tallied`, a cluster has one entry for each of the four kinds of prompt, whose `trials`
+    count the prompts of that kind. A cluster of any size then takes no longer to draw.
+    """
 
     name = "planned_pair"
     cluster_variance: float = 0.0
@@ -92,50 +96,68 @@ class PlannedPair(_TwoModels):
     """Of the difference on one prompt, over its generations, within its cluster."""
     skew: float = 0.0
     slope: float = 0.0
+    level: float = 0.5
+    """The two models' mean score."""
+    dispersion: float = 1.0
+    """The variance of a model's scores on prompts, as a share of the most that `level` allows."""
     binary: bool = False
     """Whether each generation scores 0 or 1."""
     relative_sizes: tuple[int, ...] = ()
     """The clusters' sizes, before they are scaled to a mean of `prompts`. Without them all are equal."""
 
     def __call__(self, replications: int, rng: np.random.Generator) -> Draw:
-        sizes, drawn = self.full_sizes, self._drawn_sizes
-        layout, shape = packed(drawn)[0], (replications, int(drawn.sum()))
-        # Each cluster's place in `_gaps`. If clusters do not differ, one row serves every replication.
-        chosen = rng.integers(
-            len(self._gaps), size=(replications if self.cluster_variance else 1, len(sizes))
-        )
-        if self.binary and self.generations == 1 and not self.is_abridged:
-            first, second = (layout.spread(chances[chosen]) for chances in self._win_chances)
-            uniform = rng.random(shape)
-            scores = np.stack([uniform < first, 1 - uniform < second], axis=1)
-        else:  # within a cluster, the difference is a Beta that is stretched over -1 to 1
-            gaps, variance = self._gaps[chosen], self._within_variances[chosen] * drawn / sizes
-            concentration = np.maximum((1 - gaps**2) / np.maximum(variance, 1e-12) - 1, 1e-3)
-            shapes = (layout.spread(concentration * (1 + sign * gaps) / 2) for sign in (1, -1))
-            scores = np.repeat(rng.beta(next(shapes), next(shapes), shape)[:, None], 2, axis=1)
-            np.subtract(1, scores[:, 1], out=scores[:, 1])  # in place, since fresh memory is slow
-        centred = (1 + self.delta) / 2, (1 - self.delta) / 2
+        sizes = cluster_sizes(self._cluster_count, self.prompts or 1, self.relative_sizes)
+        # Each cluster's place in `_gaps`.
+        chosen = rng.integers(len(self._gaps), size=(replications, len(sizes)))
+        chances, trials = self._chances[chosen], np.array(1)
+        if is_tallied(len(sizes), self.prompts or 1):
+            layout = packed(np.full(len(sizes), _KINDS.shape[1]))[0]
+            trials = rng.multinomial(sizes, chances).reshape(replications, 1, -1).repeat(2, axis=1)
+            passes = np.broadcast_to(np.tile(_KINDS, len(sizes)), trials.shape)
+        else:
+            layout, uniform = packed(sizes)[0], rng.random((replications, int(sizes.sum())))
+            first, second, both = (chances[..., kind] for kind in range(3))
+            first_passes = uniform < layout.spread(first + both)
+            second_passes = (uniform >= layout.spread(first)) & (
+                uniform < layout.spread(first + both + second)
+            )
+            passes = np.stack([first_passes, second_passes], axis=1)
+        scores = passes
+        if not self._is_pass_or_fail:
+            scores = self.level * (1 - self._step) + self._step * passes
+            if self._gap_share < 1:
+                shifts = layout.spread((1 - self._gap_share) * self._gaps[chosen] / 2)
+                scores += np.stack([shifts, -shifts], axis=1)
+        centred = self.level + self.delta / 2, self.level - self.delta / 2
         truth = Truth(centred, new_prompts=None if self.cluster_variance else centred)
-        return Draw(Outcomes.trusted(scores, np.array(1), layout), truth)
+        return Draw(Outcomes.trusted(scores * trials if trials.ndim else scores, trials, layout), truth)
 
     def _most_prompts(self, chance: float) -> int:
-        return int(self._drawn_sizes.sum())
-
-    @cached_property
-    def full_sizes(self) -> Array:
-        """Each cluster's prompts in the design."""
-        return cluster_sizes(self._cluster_count, self.prompts or 1, self.relative_sizes)
-
-    @cached_property
-    def _drawn_sizes(self) -> Array:
-        """The number of prompts that are drawn for each cluster."""
-        most = most_drawn(self._cluster_count, self.prompts or 1, self.binary and self.generations == 1)
-        return np.asarray(np.minimum(self.full_sizes, most), dtype=np.intp)
+        clusters, prompts = self._cluster_count, self.prompts or 1
+        return clusters * (_KINDS.shape[1] if is_tallied(clusters, prompts) else prompts)
 
     @property
-    def is_abridged(self) -> bool:
-        """Whether some cluster is drawn with fewer prompts than the design has, and so lacks its weight."""
-        return bool((self._drawn_sizes < self.full_sizes).any())
+    def _is_pass_or_fail(self) -> bool:
+        return self.binary and self.generations == 1
+
+    @cached_property
+    def _step(self) -> float:
+        """How far a pass lies above a failure. It is large enough to give the difference its variance."""
+        if self._is_pass_or_fail:
+            return 1.0
+        mean_square = self.within_variance + self.cluster_variance + self.delta**2
+        return math.sqrt(min(max(self.dispersion, mean_square), 1))
+
+    @cached_property
+    def _gap_share(self) -> float:
+        """The share of a cluster's true difference that comes from prompts that one model alone passes.
+
+        That brings variance with it. If `within_variance` is too small, the rest shifts every score alike.
+        """
+        needed = self._step * np.abs(self._gaps).mean()
+        if self._is_pass_or_fail or needed <= self.within_variance:
+            return 1.0
+        return float(self.within_variance / needed)
 
     @cached_property
     def _gaps(self) -> Floats:
@@ -156,18 +178,21 @@ class PlannedPair(_TwoModels):
         return np.asarray(self.within_variance * relative / relative.mean())
 
     @cached_property
-    def _win_chances(self) -> tuple[Floats, Floats]:
-        """The chance that each model alone passes a 0/1 prompt, at each of `_gaps`.
+    def _chances(self) -> Floats:
+        """The chance of each of the `_KINDS` of prompt, at each of `_gaps`.
 
         A true difference needs some disagreement in its own direction. The rest of the variance comes from
         disagreement that favours both models equally.
         """
-        gaps = self._gaps
-        least = np.abs(gaps) * (1 - np.abs(gaps))
-        rest = np.maximum(self._within_variances - least, 0)
-        scale = ratio(max(self.within_variance - least.mean(), 0), rest.mean())
+        gaps = np.clip(self._gaps * self._gap_share / self._step, -1, 1)
+        variances, least = self._within_variances / self._step**2, np.abs(gaps) * (1 - np.abs(gaps))
+        rest = np.maximum(variances - least, 0)
+        scale = ratio(max(variances.mean() - least.mean(), 0), rest.mean())
         each_way = np.minimum(rest * scale, 1 - np.abs(gaps)) / 2
-        return np.maximum(gaps, 0) + each_way, np.maximum(-gaps, 0) + each_way
+        first, second = np.maximum(gaps, 0) + each_way, np.maximum(-gaps, 0) + each_way
+        agreeing = np.maximum(1 - first - second, 0)
+        both = agreeing * np.clip(ratio(self.level - (first + second).mean() / 2, agreeing.mean()), 0, 1)
+        return np.stack([first, second, both, agreeing - both], axis=-1)
 
 
 @dataclass(frozen=True)

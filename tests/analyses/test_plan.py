@@ -63,7 +63,8 @@ def test_stronger_pairing_raises_power_at_the_same_gap():
 def test_simulated_pairs_have_the_gap_and_variances_asked(binary, variances, monkeypatch):
     shape = {"cluster_variance": variances.cluster, "skew": variances.skew, "slope": variances.slope}
     within = float(variances.of_prompt(1))
-    monkeypatch.setattr(planned, "_STEADY_IN_CLUSTER", 40)  # so that every prompt is drawn
+    monkeypatch.setattr(planned, "_MOST_IN_CLUSTER", 40)  # so that every prompt is listed
+    shape |= {"level": 0.6, "dispersion": 0.8}
     pair = planned.PlannedPair(20_000, 40, delta=0.05, within_variance=within, binary=binary, **shape)
     both = pair(1, np.random.default_rng(0)).outcomes
     a, b = both[:, 0], both[:, 1]
@@ -71,26 +72,29 @@ def test_simulated_pairs_have_the_gap_and_variances_asked(binary, variances, mon
     found = Pilot.of([a[0], b[0]], binary).variances
     assert Paired(a, b).summary.means.mean() == pytest.approx(0.05, abs=0.003)
     assert found.cluster == pytest.approx(variances.cluster, abs=5e-4)
+    assert (found.level, found.dispersion(1)) == pytest.approx((0.6, 1 if binary else 0.8), abs=0.01)
     assert found.prompt == pytest.approx(variances.of_prompt(1), rel=0.02)
     if variances.cluster:
         assert (found.skew, found.slope) == (pytest.approx(1, abs=0.4), pytest.approx(3, abs=0.4))
 
 
 @pytest.mark.parametrize("target", ["new_clusters", "new_prompts"])
-def test_large_clusters_that_are_drawn_in_part_give_the_intervals_of_whole_ones(target, monkeypatch):
-    """The default looks at the spread within clusters, so abridging them must not change that."""
-    variances = Variances(0.0005, 0.3, 0).under(target)
+@pytest.mark.parametrize("binary", [True, False])
+def test_tallied_clusters_give_the_intervals_of_those_whose_prompts_are_listed(binary, target, monkeypatch):
+    """The default looks at each model's scores and at the spread within clusters, which tallies must keep."""
+    variances = Variances(0.0005, 0.2, 0, level=0.6, unused=0 if binary else 0.2).under(target)
     uneven = Unevenness(sizes=(50, 100, 450) * 2)
     formulas = Formulas(variances, target, 0.95, target == "new_clusters", uneven=uneven)
 
-    def widths(most_in_all):
-        monkeypatch.setattr(planned, "_STEADY_IN_ALL", most_in_all)
-        forecast = plain_forecast.PlainForecast(formulas, False, 0.5, None, 0)
-        return forecast.simulate(Goal("delta", 0.05, 0.8), Counts(6, 200, 1)).widths
+    def simulated(most_listed):
+        monkeypatch.setattr(planned, "_MOST_IN_ALL", most_listed)
+        forecast = plain_forecast.PlainForecast(formulas, binary, 0.5, None, 0)
+        found = forecast.simulate(Goal("delta", 0.05, 0.8), Counts(6, 200, 1))
+        return np.array([found.widths, found.reaches])
 
-    abridged, whole = widths(240), widths(10_000)
-    error = np.hypot(stats.sem(abridged), stats.sem(whole))
-    assert abridged.mean() == pytest.approx(whole.mean(), abs=4 * error)
+    tallied, listed = simulated(0), simulated(10_000)
+    errors = np.hypot(stats.sem(tallied, axis=1), stats.sem(listed, axis=1))
+    assert (np.abs(tallied.mean(axis=1) - listed.mean(axis=1)) < 4 * errors + 0.5 / 1200).all()
 
 
 def test_a_pair_on_fixed_prompts_has_the_gap_and_generation_variance_asked():

@@ -150,7 +150,8 @@ def from_stated(
         raise InputError("correlation and the stated variances both say how prompts vary: give one of them")
     else:
         prompt = check_number("prompt_variance", prompt_variance, 0, 1)
-        variances = Variances(cluster, prompt, _total_generation_variance(generation_variance or 0, models))
+        generation = _total_generation_variance(generation_variance or 0, models)
+        variances = Variances(cluster, prompt, generation, level=baseline + delta / 2 if baseline else 0.5)
     if models == 1 and baseline is None:
         raise InputError("the width for one model depends on its score: give --baseline")
     most = 1 - delta**2 if models == 2 or baseline is None else baseline * (1 - baseline)
@@ -210,4 +211,4 @@ def _binary_variances(
         raise InputError(
             f"cluster_variance is {cluster:g}, and such scores vary by only {total:.4g} in all: lower it"
         )
-    return Variances(cluster, total - cluster, 0)
+    return Variances(cluster, total - cluster, 0, level=(first + second) / 2)

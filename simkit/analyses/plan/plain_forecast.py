@@ -2,19 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from simkit.analyses.plan.forecast import Forecast, Goal, SimulatedIntervals, cut_down, simulate_intervals
-from simkit.core.arrays import Array, Floats, ratio
+from simkit.core.arrays import Array, Floats
 from simkit.core.interval import Interval
-from simkit.core.summary import ClusterSummary
+from simkit.core.layout import Layout
+from simkit.core.outcomes import Outcomes
 from simkit.engine.methods import LabelledMethod
 from simkit.engine.scenario import Scenario
 from simkit.engine.tasks import Task
 from simkit.estimators.base import BuiltIn
-from simkit.estimators.paired_tests import PairedRequest
 from simkit.estimators.registry import METHODS
 from simkit.estimators.robust_difference import RobustDifference
 from simkit.planning.designs import Counts, Prices
@@ -27,24 +27,33 @@ from simkit.simulators.base import Simulator
 _REPLICATIONS = {"power": (2000, 10_000), "width": (20, 1000)}  # the fewest and the most
 _PROMPTS_DRAWN = {"power": 10_000_000, "width": 2_000_000}  # in one check, unless that gives too few
 _MOST_PROMPTS = {"power": 10_000, "width": 200_000}  # drawn for one benchmark; a larger design is cut down
+_TALLY_EFFORT = 10  # a tallied cluster counts as this many prompts
 
 
-@dataclass(frozen=True)
-class _AtFullSize(RobustDifference):
-    """The default difference, for a `PlannedPair` whose clusters were drawn with fewer, steadier prompts.
+class _TalliedLayout(Layout):
+    """A layout in which each entry stands for as many prompts as it has `counts`."""
 
-    Their means are as the full clusters' would be. The default also looks at the spread within clusters, so
-    it is given the full clusters' sizes and sums of squares.
+    def __init__(self, layout: Layout, counts: Array) -> None:
+        super().__init__(layout.codes, layout.count)
+        self._counts = counts.astype(float)
+
+    def total(self, values: Array) -> Floats:
+        return super().total(values * self._counts)
+
+    def total_of_squares(self, values: Array) -> Floats:
+        return self.total(np.square(values, dtype=float))
+
+
+class _OnTallies(RobustDifference):
+    """The default difference for a `PlannedPair` that is tallied, with the sums that its prompts would give.
+
+    Only the third moment of single prompts is lost. Its effect on a limit is of the order of 1/prompts.
     """
 
-    sizes: tuple[int, ...]
-
-    def compute(self, request: PairedRequest) -> Interval:
-        drawn, sizes = request.pair.summary, np.array(self.sizes, dtype=float)
-        within = drawn.within * ratio(sizes * (sizes - 1), drawn.sizes * (drawn.sizes - 1))
-        totals = sizes * drawn.means
-        request.pair.summary = ClusterSummary.from_sums(sizes, totals, within + totals * drawn.means)
-        return super().compute(request)
+    def __call__(self, a: Outcomes, b: Outcomes, **asked: Any) -> Interval:
+        layout = _TalliedLayout(a.layout, a.trials)
+        a, b = (Outcomes.trusted(each.scores, np.array(1), layout) for each in (a, b))
+        return super().__call__(a, b, **asked)
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,8 +125,8 @@ class PlainForecast(Forecast):
         design = cut_down(design, names, self._prompts_drawn, _MOST_PROMPTS[measure])
         simulator = self._simulator(design, delta)
         method: BuiltIn = RobustDifference() if formulas.score is None else METHODS["robust"]()
-        if isinstance(simulator, planned.PlannedPair) and simulator.is_abridged:
-            method = _AtFullSize(tuple(simulator.full_sizes.tolist()))
+        if self._is_tallied(design):
+            method = _OnTallies()
         equalised = isinstance(simulator, planned.FixedPromptsPair)
         average = "micro" if equalised else formulas.uneven.average
         task = Task(LabelledMethod("robust", method), formulas.target, average, formulas.level)
@@ -130,13 +139,12 @@ class PlainForecast(Forecast):
         """Whether the plan is for two models' difference on prompts that are drawn afresh."""
         return self.formulas.score is None and self.formulas.target != "these_prompts"
 
+    def _is_tallied(self, design: Counts) -> bool:
+        return self._draws_fresh_pairs and planned.is_tallied(design.clusters, design.prompts)
+
     def _prompts_drawn(self, design: Counts) -> int:
-        """Count about how many prompts the simulator draws for one benchmark of a design."""
-        if not self._draws_fresh_pairs:
-            return design.clusters * design.prompts
-        single_outcomes = self.binary and design.generations == 1
-        most = planned.most_drawn(design.clusters, design.prompts, single_outcomes)
-        return design.clusters * int(min(design.prompts, most))
+        """Count the prompts that are drawn for one benchmark of a design, or as many as take as long."""
+        return design.clusters * (_TALLY_EFFORT if self._is_tallied(design) else design.prompts)
 
     def _simulator(self, design: Counts, delta: float) -> Simulator:
         """Build a simulator of the design that has the formulas' variances."""
@@ -153,6 +161,8 @@ class PlainForecast(Forecast):
                 within_variance=float(variances.of_prompt(design.generations)),
                 skew=variances.skew,
                 slope=variances.slope,
+                level=variances.level,
+                dispersion=variances.dispersion(design.generations),
                 binary=self.binary,
                 relative_sizes=uneven.sizes,
             )

@@ -22,6 +22,7 @@ from simkit.simulators.pilot_cells import PilotCells
 _REPLICATIONS = {"power": (1000, 4000), "width": (100, 1000)}  # the fewest and the most
 _CELLS_DRAWN = {"power": 4_000_000, "width": 1_000_000}  # in one check, unless that gives too few
 _MOST_CELLS = {"power": 10_000, "width": 50_000}  # of a design that is simulated at its full size
+_FOR_LARGE_CLUSTERS = 8  # or this many times as many, in as many times fewer replications
 
 
 @dataclass(frozen=True)
@@ -86,15 +87,22 @@ class SuiteForecast(Forecast):
             pilot=formulas.pilot, design=layout, label_counts=labels, without_judge=without_judge
         )
         count = int(np.clip(round(_CELLS_DRAWN[measure] / layout.shape[-1], -2), *_REPLICATIONS[measure]))
+        count = round(count * min(_MOST_CELLS[measure] / layout.shape[-1], 1))
         method = LabelledMethod("robust", (METHODS if models == 1 else DIFFERENCES)["robust"]())
         task = Task(method, formulas.target, formulas.average, self.level)
         found = simulate_intervals(_InMemory(simulator, count), models, task, count, self.seed)
         return SimulatedIntervals(design, *found)
 
     def _small_enough(self, design: Counts, most_cells: int) -> Counts:
-        """Cut a design down, keeping its share of cells with a gold label, down to the pilot's labels."""
+        """Cut a design down, keeping its share of cells with a gold label, down to the pilot's labels.
+
+        The default's floors weigh more in smaller clusters, which no scaling can undo. So a design that would
+        lose prompts from its clusters may keep more cells.
+        """
         names = ["clusters", "prompts", "crossed_values"]
         smaller = cut_down(design, names, lambda each: self.totals(each)[1], most_cells)
+        if smaller.prompts < design.prompts:
+            smaller = cut_down(design, names, lambda each: self.totals(each)[1], _FOR_LARGE_CLUSTERS * most_cells)
         labels = round(design.gold_labels * self.totals(smaller)[1] / self.totals(design)[1])
         fewest = min(design.gold_labels, sum(each.scores.shape[1] for each in self.formulas.pilot.benchmarks))
         return smaller._replace(gold_labels=max(labels, fewest))

@@ -118,6 +118,10 @@ class Layout:
             return np.asarray(np.einsum("...i,...i->...", runs, runs))
         return self.total(np.square(values, dtype=float))
 
+    def sum_of_cubes(self, values: Array) -> Floats:
+        """Sum the cubes of (..., prompts) values over all clusters."""
+        return np.asarray(np.einsum("...i,...i,...i->...", values, values, values))
+
     def spread(self, values: Array) -> Array:
         """Give each prompt its cluster's value: (..., clusters) to (..., prompts)."""
         if self.codes.ndim == 1 or values.ndim == 1:

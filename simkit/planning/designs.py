@@ -1,5 +1,6 @@
 """The counts that make up a planned design, and their prices."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -35,3 +36,10 @@ class Prices(NamedTuple):
     generation: float
     crossed: float = 0
     gold: float = 0
+
+
+def sizes_like(sizes: Sequence[int] | Array, clusters: int) -> Array:
+    """Give so many clusters the distribution of a pilot's cluster sizes, by its evenly spaced quantiles."""
+    if clusters == len(sizes):
+        return np.asarray(sizes)
+    return np.sort(sizes)[(2 * np.arange(clusters) + 1) * len(sizes) // (2 * clusters)]

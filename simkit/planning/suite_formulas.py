@@ -22,7 +22,7 @@ from simkit.core.layout import Layout
 from simkit.core.outcomes import Outcomes
 from simkit.core.targets import Average, Target
 from simkit.estimators.variance_components import Source
-from simkit.planning.designs import Counts, Prices
+from simkit.planning.designs import Counts, Prices, sizes_like
 from simkit.planning.suite_pilot import REDRAWN, SOURCES, PilotSuite, values_of
 
 
@@ -112,7 +112,7 @@ class SuiteFormulas:
             sizes = np.ones(total, dtype=int)
             if each.clustered:
                 count = max(round(own.clusters[place]), min(design.clusters, 2))
-                relative = np.resize(each.sizes if self.own_clusters else 1, count)
+                relative = sizes_like(each.sizes if self.own_clusters else (1,), count)
                 sizes = np.maximum(np.rint(relative * total / relative.sum()), 1).astype(int)
             clusters.append(np.repeat(np.arange(len(sizes)), sizes * values))
             prompts.append(np.repeat(np.arange(sizes.sum()), values))

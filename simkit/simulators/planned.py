@@ -11,32 +11,30 @@ from simkit.core.arrays import Array, Floats, ratio
 from simkit.core.moments import ScoreMixture
 from simkit.core.outcomes import Outcomes
 from simkit.core.truth import Draw, Truth
-from simkit.planning.designs import Counts
+from simkit.planning.designs import Counts, sizes_like
 from simkit.planning.variances import Variances
 from simkit.simulators.base import Simulator
 from simkit.simulators.batches import packed
 from simkit.simulators.populations import Beta
 
-# A `PlannedPair` tallies its prompts if it has more than both of these. They are judgements, which save time.
-_MOST_IN_CLUSTER, _MOST_IN_ALL = 8, 1500
-_KINDS = np.array(
-    [[1, 0, 1, 0], [0, 1, 1, 0]]
-)  # of prompt: the first model alone passes, the second, both, neither
+_MOST_LISTED = 8  # a `PlannedPair` with more prompts in a cluster tallies them; a judgement, for speed
+_KINDS = np.array([[1, 0, 1, 0], [0, 1, 1, 0]])
+"""The kinds of prompt, in columns: the first model alone passes, or the second alone, or both, or neither."""
 _MAX_PARTS = 1000  # of a generation, which then hardly varies; a judgement
 _GAP_QUANTILES = 1000  # the points that stand for the distribution of clusters' true differences; a judgement
 
 
 def cluster_sizes(clusters: int, prompts: int, relative_sizes: tuple[int, ...]) -> Array:
-    """Repeat a pilot's cluster sizes, and scale them to a mean of `prompts`. Without any, all are equal."""
-    shape = np.resize(relative_sizes or 1, clusters)
+    """Size clusters as unevenly as a pilot's, with a mean of `prompts`. Without a pilot, all are equal."""
+    shape = sizes_like(relative_sizes or (1,), clusters)
     pilot_mean = np.mean(relative_sizes or 1)  # for which a design has the nearest whole number
     scale = prompts * pilot_mean / round(pilot_mean) / shape.mean()
     return np.asarray(np.maximum(np.rint(shape * scale), 1), dtype=np.intp)
 
 
-def is_tallied(clusters: int, prompts: int) -> bool:
-    """Say whether a `PlannedPair` of this design counts each cluster's prompts by kind, and lists none."""
-    return prompts > _MOST_IN_CLUSTER and clusters * prompts > _MOST_IN_ALL
+def is_tallied(prompts: int) -> bool:
+    """Say whether a `PlannedPair` counts the prompts of clusters this large by kind, and lists none."""
+    return prompts > _MOST_LISTED
 
 
 def score_simulator(
@@ -110,7 +108,7 @@ class PlannedPair(_TwoModels):
         # Each cluster's place in `_gaps`.
         chosen = rng.integers(len(self._gaps), size=(replications, len(sizes)))
         chances, trials = self._chances[chosen], np.array(1)
-        if is_tallied(len(sizes), self.prompts or 1):
+        if is_tallied(self.prompts or 1):
             layout = packed(np.full(len(sizes), _KINDS.shape[1]))[0]
             trials = rng.multinomial(sizes, chances).reshape(replications, 1, -1).repeat(2, axis=1)
             passes = np.broadcast_to(np.tile(_KINDS, len(sizes)), trials.shape)
@@ -134,7 +132,7 @@ class PlannedPair(_TwoModels):
 
     def _most_prompts(self, chance: float) -> int:
         clusters, prompts = self._cluster_count, self.prompts or 1
-        return clusters * (_KINDS.shape[1] if is_tallied(clusters, prompts) else prompts)
+        return clusters * (_KINDS.shape[1] if is_tallied(prompts) else prompts)
 
     @property
     def _is_pass_or_fail(self) -> bool:

@@ -10,12 +10,11 @@ from statsmodels.stats.power import TTestPower
 
 import simkit
 from simkit.analyses.plan import plain_forecast, planner
-from simkit.analyses.plan.forecast import Goal
 from simkit.core.paired import Paired
 from simkit.planning.designs import Counts
 from simkit.planning.goals import Formulas
 from simkit.planning.search import cheapest
-from simkit.planning.variances import Pilot, Unevenness, Variances
+from simkit.planning.variances import Pilot, Variances
 from simkit.simulators import planned
 from tests.helpers import allowance, board_of, measure
 
@@ -63,7 +62,7 @@ def test_stronger_pairing_raises_power_at_the_same_gap():
 def test_simulated_pairs_have_the_gap_and_variances_asked(binary, variances, monkeypatch):
     shape = {"cluster_variance": variances.cluster, "skew": variances.skew, "slope": variances.slope}
     within = float(variances.of_prompt(1))
-    monkeypatch.setattr(planned, "_MOST_IN_CLUSTER", 40)  # so that every prompt is listed
+    monkeypatch.setattr(planned, "_MOST_LISTED", 40)  # so that every prompt is listed
     shape |= {"level": 0.6, "dispersion": 0.8}
     pair = planned.PlannedPair(20_000, 40, delta=0.05, within_variance=within, binary=binary, **shape)
     both = pair(1, np.random.default_rng(0)).outcomes
@@ -79,22 +78,30 @@ def test_simulated_pairs_have_the_gap_and_variances_asked(binary, variances, mon
 
 
 @pytest.mark.parametrize("target", ["new_clusters", "new_prompts"])
+@pytest.mark.parametrize("average", ["micro", "macro"])
 @pytest.mark.parametrize("binary", [True, False])
-def test_tallied_clusters_give_the_intervals_of_those_whose_prompts_are_listed(binary, target, monkeypatch):
-    """The default looks at each model's scores and at the spread within clusters, which tallies must keep."""
-    variances = Variances(0.0005, 0.2, 0, level=0.6, unused=0 if binary else 0.2).under(target)
-    uneven = Unevenness(sizes=(50, 100, 450) * 2)
-    formulas = Formulas(variances, target, 0.95, target == "new_clusters", uneven=uneven)
+def test_tallied_clusters_give_the_interval_of_their_listed_prompts(binary, average, target):
+    """This fails if the default comes to use single scores in a way that the tallies do not stand in for."""
+    shape = {"cluster_variance": 0.0005, "within_variance": 0.2, "dispersion": 0.8, "binary": binary}
+    pair = planned.PlannedPair(6, 400, delta=0.1, relative_sizes=(3, 297, 900), **shape)
+    tallied, rng = pair(5, np.random.default_rng(0)).outcomes, np.random.default_rng(0)
+    assert tallied.shape == (5, 2, 24)
+    asked = {"target": target, "average": average}
+    found = plain_forecast._OnTallies()(tallied[:, 0], tallied[:, 1], confidence_level=0.95, rng=rng, **asked)
+    for at in range(5):
+        counts = tallied.trials[at, 0]
+        listed = simkit.Outcomes(
+            tallied.scores[at].repeat(counts, axis=1), 1, tallied.layout.codes.repeat(counts)
+        )
+        expected = simkit.difference(listed[0], listed[1], **asked)
+        assert (found.low[at], found.high[at]) == pytest.approx((expected.low, expected.high))
 
-    def simulated(most_listed):
-        monkeypatch.setattr(planned, "_MOST_IN_ALL", most_listed)
-        forecast = plain_forecast.PlainForecast(formulas, binary, 0.5, None, 0)
-        found = forecast.simulate(Goal("delta", 0.05, 0.8), Counts(6, 200, 1))
-        return np.array([found.widths, found.reaches])
 
-    tallied, listed = simulated(0), simulated(10_000)
-    errors = np.hypot(stats.sem(tallied, axis=1), stats.sem(listed, axis=1))
-    assert (np.abs(tallied.mean(axis=1) - listed.mean(axis=1)) < 4 * errors + 0.5 / 1200).all()
+def test_planned_clusters_are_as_uneven_as_the_pilots_whatever_their_order():
+    pilot = (10, 10, 10, 10, 10, 10, 70, 70)
+    for order in (pilot, pilot[::-1]):
+        assert sorted(planned.cluster_sizes(4, 25, order)) == [10, 10, 10, 70]
+        assert sorted(planned.cluster_sizes(12, 50, order)) == [20] * 9 + [140] * 3
 
 
 def test_a_pair_on_fixed_prompts_has_the_gap_and_generation_variance_asked():

@@ -25,7 +25,7 @@ from simkit.simulators.base import Simulator
 
 # All of these are judgements, which weigh a check's precision against its time.
 _REPLICATIONS = {"power": (2000, 10_000), "width": (20, 1000)}  # the fewest and the most
-_PROMPTS_DRAWN = {"power": 10_000_000, "width": 2_000_000}  # in one check, unless that gives too few
+_PROMPTS_DRAWN = {"power": 6_000_000, "width": 2_000_000}  # in one check, unless that gives too few
 _MOST_PROMPTS = {"power": 10_000, "width": 200_000}  # drawn for one benchmark; a larger design is cut down
 _TALLY_EFFORT = 10  # a tallied cluster counts as this many prompts
 
@@ -43,12 +43,12 @@ class _TalliedLayout(Layout):
     def total_of_squares(self, values: Array) -> Floats:
         return self.total(np.square(values, dtype=float))
 
+    def sum_of_cubes(self, values: Array) -> Floats:
+        return self.total(values * values * values).sum(axis=-1)
+
 
 class _OnTallies(RobustDifference):
-    """The default difference for a `PlannedPair` that is tallied, with the sums that its prompts would give.
-
-    Only the third moment of single prompts is lost. Its effect on a limit is of the order of 1/prompts.
-    """
+    """The default difference for a `PlannedPair` that is tallied, with the sums that its prompts give."""
 
     def __call__(self, a: Outcomes, b: Outcomes, **asked: Any) -> Interval:
         layout = _TalliedLayout(a.layout, a.trials)
@@ -140,7 +140,7 @@ class PlainForecast(Forecast):
         return self.formulas.score is None and self.formulas.target != "these_prompts"
 
     def _is_tallied(self, design: Counts) -> bool:
-        return self._draws_fresh_pairs and planned.is_tallied(design.clusters, design.prompts)
+        return self._draws_fresh_pairs and planned.is_tallied(design.prompts)
 
     def _prompts_drawn(self, design: Counts) -> int:
         """Count the prompts that are drawn for one benchmark of a design, or as many as take as long."""

@@ -102,7 +102,9 @@ class SuiteForecast(Forecast):
         names = ["clusters", "prompts", "crossed_values"]
         smaller = cut_down(design, names, lambda each: self.totals(each)[1], most_cells)
         if smaller.prompts < design.prompts:
-            smaller = cut_down(design, names, lambda each: self.totals(each)[1], _FOR_LARGE_CLUSTERS * most_cells)
+            smaller = cut_down(
+                design, names, lambda each: self.totals(each)[1], _FOR_LARGE_CLUSTERS * most_cells
+            )
         labels = round(design.gold_labels * self.totals(smaller)[1] / self.totals(design)[1])
         fewest = min(design.gold_labels, sum(each.scores.shape[1] for each in self.formulas.pilot.benchmarks))
         return smaller._replace(gold_labels=max(labels, fewest))

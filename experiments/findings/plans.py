@@ -1,0 +1,262 @@
+"""Do plans keep their word?"""
+
+import itertools
+import tempfile
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+import simkit
+from experiments.findings.parts import Part, Row, mean_row
+from simkit.analyses.compare.gate import rules_out_loss
+from simkit.plots import style
+
+FRESH = {"simulated": 4000, "real": 400, "width": 100, "gate": 2000}  # replications of a planned design
+PAIRS = 7  # of each real leaderboard
+PILOTS = 5  # of each population with a crossed factor, benchmarks or gold labels
+
+
+def _board(data: simkit.Outcomes) -> simkit.Leaderboard:
+    """Name the models, prompts and clusters of (models, prompts) outcomes by their numbers."""
+    models, prompts, clusters = (tuple(map(str, range(n))) for n in (*data.shape, data.layout.count))
+    return simkit.Leaderboard(data, models, prompts, clusters, (0,) * len(models))
+
+
+def _seeded(name: str) -> np.random.Generator:
+    return np.random.default_rng(zlib.crc32(name.encode()))
+
+
+def _measured(simulator: str, settings: dict[str, Any], count: int, measure: str, **asked: str) -> Any:
+    """Run the default on fresh benchmarks, and return their power or width with its Monte Carlo SE."""
+    study = "comparison" if measure == "power" else "coverage"
+    results = simkit.run_study(
+        study, simulator=simulator, settings=settings, methods="robust", replications=count, **asked
+    )
+    return results[results["measure"] == measure].iloc[0][["value", "mcse"]]
+
+
+@contextmanager
+def _as_file(rows: pd.DataFrame) -> Iterator[str]:
+    """Write rows where `resample` can read them."""
+    with tempfile.TemporaryDirectory() as folder:
+        rows.to_csv(path := f"{folder}/results.csv", index=False)
+        yield path
+
+
+def _over_plans(scenario: str, method: str, measure: str, values: list[float]) -> Iterator[Row]:
+    """Give the mean over the plans, their number, and each plan's own figure."""
+    yield mean_row(scenario, method, measure, values)
+    yield scenario, method, "plans", len(values), np.nan
+    yield scenario, method, "least", min(values), np.nan
+    yield scenario, method, "most", max(values), np.nan
+    yield from ((scenario, method, f"plan {at}", value, np.nan) for at, value in enumerate(values, 1))
+
+
+# The leaderboard simulator's settings, and what the plan holds fixed.
+SIMULATED = {
+    "10 clusters": ({"interaction_sd": 0.2, "gap": 0.08}, {"clusters": 10}),
+    "10 clusters, near the ceiling": ({"interaction_sd": 0.2, "gap": 0.04, "mean": 0.92}, {"clusters": 10}),
+    "30 clusters, 3 generations": (
+        {"interaction_sd": 0.4, "gap": 0.07, "generations": 3},
+        {"clusters": 30, "generations": 3},
+    ),
+    "clusters cost 50 generations": ({"interaction_sd": 0.3, "gap": 0.05}, {"cluster_cost": 50}),
+}
+
+
+def simulated(name: str) -> Iterator[Row]:
+    """Plan from a pilot so large that what is measured is the plan, and not the pilot's luck."""
+    world, limits = SIMULATED[name]
+    pilot = simkit.simulate("leaderboard", models=2, clusters=2000, prompts=100, rng=_seeded(name), **world)
+    designs = simkit.plan(_board(pilot.outcomes), delta=world["gap"], **limits).designs
+    design = designs.set_index("kind").loc["cheapest"]
+    counts = {key: int(design[key]) for key in ("clusters", "prompts", "generations")}
+    yield from ((name, "design", key, count, np.nan) for key, count in counts.items())
+    yield name, "promised", "power", design["power"], design["power_mcse"]
+    yield name, "afresh", "power", *_measured("leaderboard", world | counts, FRESH["simulated"], "power")
+
+
+def _close_pairs(table: pd.DataFrame, clusters: int, rng: np.random.Generator) -> Iterator[pd.DataFrame]:
+    """Yield random pairs of complete models, whose gap is 1.5 to 2.2 SEs of a sample of so many clusters.
+
+    They need about twice the clusters. No model is in two pairs.
+    """
+    wide = table.pivot(index=["cluster", "prompt_id"], columns="model", values="score")
+    wide = wide.loc[:, wide.notna().all()]
+    codes, used = pd.factorize(wide.index.get_level_values("cluster"))[0], set()
+    for pair in map(list, rng.permutation(list(itertools.combinations(wide.columns, 2)))):
+        found = simkit.difference(*(simkit.Outcomes(wide[model], 1, codes) for model in pair), "cr2")
+        ratio = abs(found.estimate / found.se) * (clusters / (codes.max() + 1)) ** 0.5
+        if 1.5 < ratio < 2.2 and used.isdisjoint(pair):
+            used.update(pair)
+            yield table[table["model"].isin(pair)]
+
+
+def _clusters_needed(pilot: simkit.Outcomes, gap: float) -> pd.Series:
+    """Return the clusters in each kind of design, where they keep the pilot's size."""
+    sizes = pilot[0].summary.sizes
+    plan = simkit.plan(_board(pilot), delta=gap, prompts_per_cluster=round(sizes[sizes > 0].mean()))
+    return plan.designs.set_index("kind")["clusters"]
+
+
+def _more_clusters(name: str, table: pd.DataFrame, clusters: int) -> Iterator[Row]:
+    """Plan how many clusters each pair's true gap takes, and draw that many from the file.
+
+    One plan has the whole file as its pilot, which stands for knowing the population. The other has a pilot
+    of `clusters` that are drawn from the file, as a user's benchmark is from its population.
+    """
+    rng, powers = _seeded(name), defaultdict(list)
+    for rows in itertools.islice(_close_pairs(table, clusters, rng), PAIRS):
+        gap = np.ptp(rows.groupby("model")["score"].mean())
+        with _as_file(rows) as file:
+            drawn = simkit.simulate("resample", file=file, clusters=clusters, rng=rng).outcomes
+            known, small = (_clusters_needed(each, gap) for each in (simkit.read(file).outcomes, drawn))
+            counts = {
+                "whole file": known["cheapest"],
+                "pilot": small.iloc[0],
+                "pilot, cautious": small["cautious"],
+            }
+            for label, count in counts.items():
+                settings = {"file": file, "clusters": int(count)}
+                powers[label].append(_measured("resample", settings, FRESH["real"], "power")["value"])
+    for label, values in powers.items():
+        yield from _over_plans(name, label, "power", values)
+
+
+def livebench(folder: Path) -> Iterator[Row]:
+    table = pd.read_csv(folder / "results.csv.gz")[["model", "prompt_id", "cluster", "score"]]
+    return _more_clusters("LiveBench, 18 tasks", table, 18)
+
+
+def mmlu_pro(folder: Path) -> Iterator[Row]:
+    table = pd.read_csv(folder / "results.csv.gz").rename(columns={"successes": "score"})
+    sources = pd.read_csv(folder / "prompts.csv.gz").set_index("prompt_id")["subcluster"]
+    table = table[["model", "prompt_id", "score"]].assign(cluster=table["prompt_id"].map(sources))
+    return _more_clusters("MMLU-Pro, 20 sources", table, 20)
+
+
+def _for_a_pair(name: str, rows: pd.DataFrame, read: dict[str, str], **pilot_counts: int) -> Iterator[Row]:
+    """Plan for two models' true gap from pilots drawn from their rows, and draw each answer afresh."""
+    rng, powers = _seeded(name), []
+    with _as_file(rows) as file:
+        for _ in range(PILOTS):
+            pilot = simkit.simulate("resample", file=file, **read, **pilot_counts, rng=rng)
+            design = simkit.plan(_board(pilot.outcomes), delta=np.ptp(pilot.truth.value())).designs.iloc[0]
+            counts = {key: int(design[key]) for key in pilot_counts}
+            powers.append(
+                _measured("resample", {"file": file} | read | counts, FRESH["real"], "power")["value"]
+            )
+    return _over_plans(name, "pilot", "power", powers)
+
+
+def agentdojo(folder: Path) -> Iterator[Row]:
+    table = pd.read_csv(folder / "results.csv.gz").query("attack == 'important_instructions' and in_v1 == 1")
+    rows = table[
+        (table["suite"] == "banking") & table["model"].isin(["gpt-4o-2024-05-13", "gpt-4o-mini-2024-07-18"])
+    ]
+    read = {"score": "attack_succeeded", "cluster": "user_task", "crossed": "injection_task"}
+    name = "AgentDojo's banking suite, 16 × 9"
+    return _for_a_pair(name, rows[["model", *read.values()]], read, clusters=16, crossed_values=9)
+
+
+def suite(folder: Path) -> Iterator[Row]:
+    """The two models are the neighbours in the ranking whose gap is nearest to 4 points."""
+    table = pd.read_csv(folder / "results.csv.gz")[["model", "benchmark", "prompt_id", "score"]]
+    scores = table.groupby(["model", "benchmark"])["score"].mean().groupby("model").mean().sort_values()
+    at = int(np.argmin(np.abs(np.diff(scores) - 0.04)))
+    rows = table[table["model"].isin(scores.index[at : at + 2])]
+    return _for_a_pair("simple-evals-ru, 7 benchmarks of 50", rows, {"benchmark": "benchmark"}, clusters=50)
+
+
+def xstest(folder: Path) -> Iterator[Row]:
+    """From a pilot with 90 labels, plan for the width that 180 have in the population; one for each model."""
+    table, name = pd.read_csv(folder / "results.csv.gz").dropna(subset="gpt4_refused"), "XSTest, 90 labels"
+    read = {"score": "gpt4_refused", "gold": "human_refused", "prompts": 25}
+    rng, ratios = _seeded(name), []
+    for _, rows in table.groupby("model"):
+        with _as_file(rows[["model", "prompt_id", "cluster", "gpt4_refused", "human_refused"]]) as file:
+            settings = {"file": file} | read
+            goal, pilot = (
+                _width(settings, 180),
+                simkit.simulate("resample", **settings, gold_labels=90, rng=rng),
+            )
+            plan = simkit.plan(
+                _board(pilot.outcomes[None]), width=goal, target="new_prompts", prompts_per_cluster=25
+            )
+            labels = plan.designs["gold_labels"].fillna(450)[0]  # all of them, if the plan finds none enough
+            ratios.append(_width(settings, int(labels)) / goal)
+    return _over_plans(name, "pilot", "width", ratios)
+
+
+def _width(settings: dict[str, Any], labels: int) -> float:
+    """Measure the mean width for new_prompts with so many gold labels."""
+    settings = settings | {"gold_labels": labels}
+    return _measured("resample", settings, FRESH["width"], "width", target="new_prompts")["value"]
+
+
+MARGIN, GATE_CLUSTERS = 0.03, 10
+# The share of answers that the candidate changes, its true loss, the benchmarks that must each pass, and
+# the goal that docs/plan.md advises. The second goal is one that it advises against.
+GATES = {
+    "no loss, 3% of answers change": (0.03, 0, 1, {"width": 0.036}),
+    "no loss, 3% change": (0.03, 0, 1, {"delta": 0.03, "power": 0.9}),
+    "no loss, 10% change": (0.1, 0, 1, {"delta": 0.03, "power": 0.9}),
+    "no loss, 20% change": (0.2, 0, 1, {"delta": 0.03, "power": 0.9}),
+    "a loss of 1 point, 10% change": (0.1, 0.01, 1, {"delta": 0.02, "power": 0.9}),
+    "a loss of 6 points, 20% change": (0.2, 0.06, 1, {"delta": 0.03, "power": 0.9}),
+    "no loss in 4 benchmarks, 10% change": (0.1, 0, 4, {"delta": 0.03, "power": 0.975}),
+}
+
+
+def gate(name: str) -> Iterator[Row]:
+    """Size a benchmark as docs/plan.md advises, and count how often the gate then decides rightly."""
+    (changed, loss, benchmarks, goal), rng = GATES[name], _seeded(name)
+
+    def drawn(batch: tuple[int, ...], prompts: int) -> simkit.Outcomes:
+        chance = rng.random((*batch, GATE_CLUSTERS * prompts), np.float32)
+        baseline = chance < 0.7
+        candidate = (baseline & (chance >= (changed + loss) / 2)) | (chance >= 1 - (changed - loss) / 2)
+        return simkit.Outcomes([candidate, baseline], 1, np.arange(GATE_CLUSTERS).repeat(prompts))
+
+    plan = simkit.plan(_board(drawn((), 5000)), **goal, target="new_prompts")
+    design = plan.designs.set_index("kind").loc["cheapest"]
+    fresh = drawn((FRESH["gate"] // benchmarks, benchmarks), int(design["prompts"]))
+    found = simkit.difference(fresh[0], fresh[1], target="new_prompts")
+    right = rules_out_loss(found.low, found.high, MARGIN) if loss < MARGIN else found.high < -MARGIN
+    yield from ((name, "goal", flag, value, np.nan) for flag, value in goal.items())
+    yield name, "design", "prompts", design["total_prompts"], np.nan
+    yield mean_row(name, "afresh", "right", right.all(axis=-1))
+
+
+PARTS = [
+    Part("livebench", livebench, "livebench"),
+    Part("mmlu_pro", mmlu_pro, "mmlu_pro"),
+    Part("agentdojo", agentdojo, "agentdojo"),
+    Part("suite", suite, "simple_evals_ru"),
+    Part("xstest", xstest, "xstest"),
+    *(Part("simulated", partial(simulated, name)) for name in SIMULATED),
+    *(Part("gates", partial(gate, name)) for name in GATES),
+]
+
+
+def figure(table: pd.DataFrame) -> Figure:
+    plans = table[table["measure"].str.startswith("plan ") & (table["part"] != "xstest")]
+    rows = plans.groupby(["scenario", "method"], sort=False)["value"]
+    with style.drawing(3.0) as drawn:
+        axes = drawn.subplots()
+        for place, (_, powers) in enumerate(rows):
+            axes.plot(powers, np.full(len(powers), place), "o", color="#0072B2", markersize=4, alpha=0.6)
+            axes.plot(powers.mean(), place, "|", color="black", markersize=12)
+        style.name_rows(axes, [": ".join(names) for names, _ in rows])
+        axes.axvline(0.8, color="#555555", linestyle="--", linewidth=0.8)
+        axes.set(xlabel="power on fresh resamples, new_clusters")
+        axes.grid()
+        return drawn

@@ -19,9 +19,9 @@ from experiments.findings.parts import Part, Row, mean_row
 from simkit.analyses.compare.gate import rules_out_loss
 from simkit.plots import style
 
-FRESH = {"simulated": 4000, "real": 400, "width": 100, "gate": 2000}  # replications of a planned design
-PAIRS = 7  # of each real leaderboard
-PILOTS = 5  # of each population with a crossed factor, benchmarks or gold labels
+FRESH = {"simulated": 4000, "real": 300, "width": 100, "gate": 2000}  # replications of a planned design
+PAIRS = 6  # of each real leaderboard
+PILOTS = 4  # of each population with a crossed factor, benchmarks or gold labels
 
 
 def _board(data: simkit.Outcomes) -> simkit.Leaderboard:

@@ -9,7 +9,7 @@ from simkit.core.arrays import Array, Floats, ratio
 from simkit.core.outcomes import Outcomes
 from simkit.core.summary import ClusterSummary, Weighted
 from simkit.core.targets import Average, Target
-from simkit.estimators.classical.clustered import cr2_df
+from simkit.estimators.classical.clustered import cr2_df, cr2_variance
 from simkit.estimators.components import BetweenClusters, overall_variance
 
 _SKEW_SD = 0.7
@@ -84,10 +84,11 @@ class Pilot:
     are in `variances.prompt`."""
 
     @classmethod
-    def of(cls, models: list[Outcomes], binary: bool) -> "Pilot":
+    def of(cls, models: list[Outcomes], binary: bool, average: Average = "micro") -> "Pilot":
         """Estimate the components for one model, or for the first of two models less the second.
 
         The outcomes have no absent prompt or empty cluster. `binary` says that every generation is 0 or 1.
+        The variance between clusters is at least what the clusters that weigh most in the `average` show.
         """
         values, layout = models[0].scores - (models[1].scores if models[1:] else 0), models[0].layout
         summary = ClusterSummary(values, np.ones(len(values), dtype=bool), layout)
@@ -101,7 +102,9 @@ class Pilot:
             between = float(fitted.variance)
             within = within if between > 0 else total
             noise = within * np.mean(1 / summary.sizes)
-            cluster, upper_cluster = mean_and_limit(between, noise, clusters - 1)
+            cluster, upper_cluster = mean_and_limit(
+                max(between, _weighted_between(Weighted(summary, average), within)), noise, clusters - 1
+            )
         separable = binary and all(np.mean(each.trials > 1) > 0.5 for each in models)
         noises = [_generation_variance(each) if separable else 0.0 for each in models]
         noise = sum(own * np.mean(1 / each.trials) for own, each in zip(noises, models, strict=True))
@@ -160,6 +163,16 @@ def upper_limit_factor(values: Floats) -> float:
         return 1.0
     df = 2 * len(values) * squares.mean() ** 2 / squares.var()
     return float(special.chdtri(df + 2, 1 - CAUTION) / df)
+
+
+def _weighted_between(scores: Weighted, within: float) -> float:
+    """Solve cr2's variance, Σh²·(τ² + within/n) for clusters with the shares h, for τ².
+
+    A random-effects estimate weights large clusters nearly as small ones. On MMLU-Pro's sources the large
+    ones differ more, and it is they that move the micro average.
+    """
+    squares = scores.shares**2
+    return float((cr2_variance(scores) - within * np.sum(squares / scores.summary.sizes)) / squares.sum())
 
 
 def _asymmetry(values: Floats, summary: ClusterSummary, between: float, within: float) -> tuple[float, float]:

@@ -323,6 +323,15 @@ def test_a_pilot_with_few_disagreements_gets_a_cautious_design():
     assert "cautious" in set(simkit.plan(board_of(pilot), delta=0.1).designs["kind"])
 
 
+def test_large_clusters_that_differ_more_than_small_ones_set_the_variance_of_the_micro_average():
+    rng, sizes = np.random.default_rng(0), np.tile([200, 20, 20, 20], 150)
+    thetas = 0.5 + np.where(sizes == 200, 0.2, 0.05) * rng.choice([-1, 1], len(sizes))
+    data = simkit.Outcomes(rng.random(sizes.sum()) < thetas.repeat(sizes), 1, np.arange(600).repeat(sizes))
+    found = {average: Pilot.of([data], True, average).variances.cluster for average in ("micro", "macro")}
+    assert found["micro"] == pytest.approx(np.average((thetas - 0.5) ** 2, weights=sizes**2), rel=0.12)
+    assert found["macro"] < found["micro"] / 2
+
+
 def test_a_tiny_pilot_still_gets_its_answer():
     pilot = simkit.simulate("leaderboard", models=2, clusters=3, prompts=100, rng=1).outcomes
     assert 0 < simkit.plan(board_of(pilot)).designs["delta"][0] < 0.6

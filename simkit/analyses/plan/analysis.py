@@ -196,8 +196,10 @@ def plan(
     basis: Basis
     if board is None:
         basis = from_stated(1 if one_model else 2, delta or 0, goal.kind == "least", *stated)
+    elif features or not units.is_proportion:
+        basis = SuiteBasis.of(board, target)
     else:
-        basis = SuiteBasis.of(board, target) if features or not units.is_proportion else from_pilot(board)
+        basis = from_pilot(board, average)
     asked = Question(basis.served(target), average, confidence_level, int(generator(rng).integers(2**31)))
     _check_models(goal, basis.models, basis.baseline if board else None, units)
     basis.check(goal, asked.target)

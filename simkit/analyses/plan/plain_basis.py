@@ -14,7 +14,7 @@ from simkit.analyses.plan.forecast import Forecast, Goal
 from simkit.analyses.plan.plain_forecast import PlainForecast
 from simkit.core.errors import InputError, check_number
 from simkit.core.leaderboard import Leaderboard
-from simkit.core.targets import Target
+from simkit.core.targets import Average, Target
 from simkit.planning.designs import Counts
 from simkit.planning.goals import Formulas
 from simkit.planning.variances import Pilot, Unevenness, Variances
@@ -90,12 +90,12 @@ class PlainBasis(Basis):
             )
 
 
-def from_pilot(board: Leaderboard) -> PlainBasis:
+def from_pilot(board: Leaderboard, average: Average) -> PlainBasis:
     """Estimate the variances from a pilot with one benchmark, one drawn factor and scores of 0 to 1."""
     data, notes = shared_results(board)
     data = data.take(data.present)  # which leaves no cluster empty
     models = [data[index] for index in best_first(data.mean())]
-    pilot = Pilot.of(models, not (board.fractional or (data.successes % 1).any()))
+    pilot = Pilot.of(models, not (board.fractional or (data.successes % 1).any()), average)
     if pilot.variances.of_prompt(1) + pilot.variances.cluster < 1e-12:
         raise InputError("the pilot shows no variance to plan with: run more prompts, or state the variances")
     return PlainBasis(

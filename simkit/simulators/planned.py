@@ -126,7 +126,7 @@ class PlannedPair(_TwoModels):
             if self._gap_share < 1:
                 shifts = layout.spread((1 - self._gap_share) * self._gaps[chosen] / 2)
                 scores += np.stack([shifts, -shifts], axis=1)
-        centred = self.level + self.delta / 2, self.level - self.delta / 2
+        centred = (1 + self.delta) / 2, (1 - self.delta) / 2
         truth = Truth(centred, new_prompts=None if self.cluster_variance else centred)
         return Draw(Outcomes.trusted(scores * trials if trials.ndim else scores, trials, layout), truth)
 

@@ -48,7 +48,7 @@ def test_too_few_clusters_lead_through_new_prompts_to_more_of_the_present_kind(t
         and "falls short" in as_it_is
     )
     assert same_clusters.startswith("With these 10 clusters, no number of prompts meets the goal for new_clu")
-    assert "--target new_prompts" in new_prompts and "more prompts to a cluster (from 50 to" in new_prompts
+    assert "--target new_prompts" in new_prompts and "more prompts to each cluster (from 50 to" in new_prompts
     added = designs["clusters"]["pilot_size"] - 10
     assert answer.startswith(f"The plan for new_clusters: add {added} clusters like the present ones")
     assert designs.index[0] == "pilot_size" and designs["added_clusters"]["pilot_size"] == added
@@ -84,6 +84,13 @@ def test_stated_clusters_without_a_price_do_not_get_one_prompt_each():
     """Clusters × prompts in all is least where a cluster's mean has as much noise as true variance."""
     row = simkit.plan(delta=0.05, cluster_variance=0.01, prompt_variance=0.2).designs.iloc[0]
     assert row["prompts"] == pytest.approx(0.2 / 0.01, rel=0.2)
+
+
+def test_dear_clusters_that_do_not_differ_are_not_replaced_by_countless_prompts():
+    """The formula would do with 3 clusters. The default needs more, however large they are."""
+    stated = {"baseline": 0.6, "cluster_variance": 0, "delta": 0.05, "cluster_cost": 5000}
+    row = simkit.plan(**stated).designs.iloc[0]
+    assert row["cost"] < 1.3 * simkit.plan(**stated, clusters=16).designs["cost"][0]
 
 
 def test_a_pilot_that_meets_the_goal_is_the_answer():

@@ -100,7 +100,9 @@ class Options:
     def for_new_prompts(self, solved: Mapping[str, Solved]) -> "Options | None":
         """Ask the same for new_prompts, if the pilot's clusters and crossed values cannot meet the goal."""
         groups = self._groups
-        if not (groups and self.basis.own) or self.goal.kind == "least" or self._pilot_suffices:
+        if not (groups and self.basis.own) or not self.chosen or self._pilot_suffices:
+            return None
+        if self.basis.clustered and self.ranges["prompts"][1] < 2:  # which shows no variance within a cluster
             return None
         if not all(self._allows_own(name) for name in groups) or any(
             each.found.meets_goal and not self._adds(each.found.design, groups) for each in solved.values()

@@ -5,7 +5,7 @@ crossed values or labels the default interval is wider than any formula says.
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -22,6 +22,7 @@ _MAX_CHECKS = 8  # the designs, or the differences, that are simulated for one g
 _AIM = 0.99  # the share of the goal that each new design aims at, so that most pass
 _NEAR_ENOUGH = 0.975  # a design that passes is kept if its size is at least this share of the goal
 _NEAR_FLOOR = 1.02  # a design stands for unlimited counts if its size is within this factor of theirs
+_FAR_DEARER = 1.5  # other proportions are tried if a design costs this many times the formula's
 _SETTLED = 0.02  # a least detectable difference is kept if it is within this share of the one simulated
 # The points of the cost curve: powers, or multiples of the width that was asked for.
 _CURVE_POWERS = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98)
@@ -108,6 +109,25 @@ class Planner:
             if goal.kind == "least":
                 return self.least_detectable(goal, design)
             return Solved(self, found := self._check(goal, design), found)
+        solved = self._in_the_formulas_proportions(goal)
+        (least, most), first = self.ranges["clusters"], solved.by_formula.design
+        others = any(low < high for name, (low, high) in self.ranges.items() if name != "clusters")
+        if least == most or not others or self.cost(solved.found.design) <= _FAR_DEARER * self.cost(first):
+            return solved
+        # The default has floors that only more clusters can lower, which the formula does not know. So this
+        # adds clusters alone to the formula's design, and then chooses the other counts again.
+        more = self.holding(first).within(clusters=(first.clusters, most)).solve(goal).found
+        again = self.within(clusters=(more.design.clusters,) * 2).solve(goal).found
+        best = self._best([solved.found, more, again])
+        return solved._replace(found=best) if best else solved
+
+    def _best(self, checks: Iterable[Checked]) -> Checked | None:
+        """Return the cheapest of the designs that meet their goal, if any does."""
+        passed = (each for each in checks if each.meets_goal)
+        return min(passed, key=lambda each: float(self._objective(*each.design.arrays())), default=None)
+
+    def _in_the_formulas_proportions(self, goal: Goal) -> Solved:
+        """Ask more or less of the formula, until its cheapest design just meets the goal in simulation."""
         checks: dict[Counts, Checked] = {}
         aim = goal.size
         for _ in range(_MAX_CHECKS):
@@ -119,8 +139,8 @@ class Planner:
                 break
             aim = _next_aim(list(checks.values()), goal.size)
         first = next(iter(checks.values()))
-        if passed := [each for each in checks.values() if each.meets_goal]:
-            return Solved(self, min(passed, key=lambda each: self._objective(*each.design.arrays())), first)
+        if passed := self._best(checks.values()):
+            return Solved(self, passed, first)
         best = self._check(goal, self._largest(goal))
         if not best.meets_goal:
             return Solved(self, best, best, unreachable=True)

@@ -90,10 +90,9 @@ def _describe_pilot(plan: Plan, row: Row, with_design: bool = True) -> str:
     if facts["goal"] == "width":
         return f"{subject} gives {_achieved(row)}, so it {outcome}."
     least = float(row["detectable"])
-    detected = (
-        "no difference like the pilot's" if math.isnan(least) else f"a difference of {format_size(least)}"
-    )
-    text = f"{subject} detects {detected} with {percent(facts['wanted_power'])} power."
+    detects = f"detects a difference of {format_size(least)}"
+    detects = "is too small to detect any difference" if math.isnan(least) else detects
+    text = f"{subject} {detects} with {percent(facts['wanted_power'])} power."
     if facts["goal"] == "least":
         return text
     return f"{text} For {row['delta']:g} it has {_achieved(row)}, so it {outcome}."
@@ -232,7 +231,7 @@ def _describe_additions(plan: Plan, row: Row, adjective: str = "") -> str:
     alike = "" if row["added_prompts"] < 0 else " like the present ones"
     things = {
         "clusters": ("cluster" if _is_clustered(plan) else "prompt", alike + in_benchmark),
-        "prompts": ("prompt", " to a cluster"),
+        "prompts": ("prompt", " to each cluster"),
         "crossed_values": ("crossed value", in_benchmark),
         "generations": ("generation", " to each prompt"),
         "gold_labels": ("gold label", f"{each_model}, at random"),

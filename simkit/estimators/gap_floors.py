@@ -46,7 +46,7 @@ class GapFloors:
     def of(cls, evidence: Evidence, gaps: Weighted) -> "GapFloors":
         """Gather the statistics of two models on one benchmark."""
         a, b = (overall_variance(each.summary) for each in evidence.models)
-        cubes = np.einsum("...i,...i,...i->...", *[gaps.summary.scores] * 3)
+        cubes = gaps.summary.layout.sum_of_cubes(gaps.summary.scores)
         outcomes = evidence.observations if evidence.corrections else gaps.effective_prompts
         return cls(gaps, cubes, a + b, evidence.dispersion, outcomes)
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from simkit.analyses.plan.basis import Basis, Question
 from simkit.analyses.plan.forecast import Goal
-from simkit.analyses.plan.options import Options
+from simkit.analyses.plan.options import DesignOptions
 from simkit.analyses.plan.plain_basis import from_pilot, from_stated
 from simkit.analyses.plan.suite_basis import SuiteBasis
 from simkit.analyses.plan.tables import curve_table, designs_table, purchases_table
@@ -203,12 +203,12 @@ def plan(
     asked = Question(basis.served(target), average, confidence_level, int(generator(rng).integers(2**31)))
     _check_models(goal, basis.models, basis.baseline if board else None, units)
     basis.check(goal, asked.target)
-    options = Options(basis, asked, goal, given, _checked_prices(prices, basis.models))
+    options = DesignOptions(basis, asked, goal, given, _checked_prices(prices, basis.models))
     return _solve(options, prices, unit | question, progress)
 
 
 def _solve(
-    options: Options, prices: dict[str, float], labels: dict[str, Any], progress: Progress | None
+    options: DesignOptions, prices: dict[str, float], labels: dict[str, Any], progress: Progress | None
 ) -> Plan:
     """Search for every kind of design, and gather the result. `labels` are columns that every table has."""
     basis, goal = options.basis, options.goal
@@ -305,7 +305,7 @@ def _check_models(goal: Goal, models: int, worse: float | None, units: Units) ->
         )
 
 
-def _design_notes(options: Options, designs: pd.DataFrame, spares_clusters: bool) -> Iterator[str]:
+def _design_notes(options: DesignOptions, designs: pd.DataFrame, spares_clusters: bool) -> Iterator[str]:
     """Note what has no price, and where the designs go beyond what a pilot or a simulation shows."""
     own, answer = options.basis.own, designs[["prompts", "generations"]].fillna(0).iloc[0]
     if spares_clusters:

@@ -22,7 +22,7 @@ EXTENSIONS = {
 
 
 @dataclass(frozen=True, eq=False)
-class Options:
+class DesignOptions:
     """What a user asked of a pilot or of stated variances, and the searches that answer it."""
 
     basis: Basis
@@ -97,7 +97,7 @@ class Options:
         cautious = replace(planner, forecast=forecast).from_at_least(found.design)
         return variations | {"cautious": cautious.solve(self.goal)}
 
-    def for_new_prompts(self, solved: Mapping[str, Solved]) -> "Options | None":
+    def for_new_prompts(self, solved: Mapping[str, Solved]) -> "DesignOptions | None":
         """Ask the same for new_prompts, if the pilot's clusters and crossed values cannot meet the goal."""
         groups = self._groups
         if not (groups and self.basis.own) or not self.chosen or self._pilot_suffices:

@@ -44,7 +44,7 @@ class _TalliedLayout(Layout):
         return self.total(np.square(values, dtype=float))
 
     def sum_of_cubes(self, values: Array) -> Floats:
-        return self.total(values * values * values).sum(axis=-1)
+        return np.asarray(self.total(values * values * values).sum(axis=-1))
 
 
 class _OnTallies(RobustDifference):

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from simkit.analyses.plan.options import EXTENSIONS, Options
+from simkit.analyses.plan.options import EXTENSIONS, DesignOptions
 from simkit.analyses.plan.planner import Checked, Planner, Solved
 from simkit.core.errors import counted
 from simkit.planning.designs import Counts
@@ -19,7 +19,7 @@ _ONLY_WITH = {"crossed_values": "crossed", "gold_labels": "gold"}
 """The counts that only some pilots have, each with its feature."""
 
 
-def designs_table(options: Options, solved: Mapping[str, Solved]) -> pd.DataFrame:
+def designs_table(options: DesignOptions, solved: Mapping[str, Solved]) -> pd.DataFrame:
     """Describe each kind of design, with the formula's after the answer if simulation changed that."""
     rows = [{"kind": kind} | _row(options, each) for kind, each in solved.items()]
     answer = next(iter(solved.values()))
@@ -34,7 +34,7 @@ def designs_table(options: Options, solved: Mapping[str, Solved]) -> pd.DataFram
     return _tidied(options, pd.DataFrame(rows))
 
 
-def curve_table(options: Options, solved: Mapping[str, Solved]) -> pd.DataFrame:
+def curve_table(options: DesignOptions, solved: Mapping[str, Solved]) -> pd.DataFrame:
     """List, for each kind of design, the cheapest for a range of other powers or widths."""
     goal, rows = next(iter(solved.values())).found.goal, []
     for kind, (planner, found, *_) in solved.items():
@@ -54,7 +54,7 @@ def curve_table(options: Options, solved: Mapping[str, Solved]) -> pd.DataFrame:
     return _tidied(options, pd.DataFrame(rows, columns=columns).drop_duplicates())
 
 
-def purchases_table(options: Options) -> pd.DataFrame | None:
+def purchases_table(options: DesignOptions) -> pd.DataFrame | None:
     """Double each count of the pilot's design in turn, and give what that costs and gains by formula."""
     if not options.as_it_is:
         return None
@@ -67,7 +67,7 @@ def purchases_table(options: Options) -> pd.DataFrame | None:
 
 
 def _doublings(
-    options: Options, planner: Planner, design: Counts, names: Iterable[str]
+    options: DesignOptions, planner: Planner, design: Counts, names: Iterable[str]
 ) -> Iterator[tuple[str, Counts, float]]:
     """Yield each name, the design with that count doubled, and the share by which the formula narrows."""
     width = replace(options.goal, kind="width")
@@ -82,7 +82,7 @@ def _counts_and_cost(planner: Planner, design: Counts) -> Row:
     return design._asdict() | {"total_prompts": planner.forecast.totals(design)[0]} | costs
 
 
-def _row(options: Options, solved: Solved) -> Row:
+def _row(options: DesignOptions, solved: Solved) -> Row:
     """Describe a design as a row of `Plan.designs`. An unreachable one has no cost or unlimited count."""
     planner, found, goal = solved.planner, solved.found, solved.found.goal
     row = _counts_and_cost(planner, found.design)
@@ -100,7 +100,7 @@ def _row(options: Options, solved: Solved) -> Row:
     return row | {f"added_{name}": row[name] - had[name] for name in _COUNTS}
 
 
-def _reason(options: Options, solved: Solved) -> str | None:
+def _reason(options: DesignOptions, solved: Solved) -> str | None:
     """Say why a design does not meet the goal, if it does not."""
     if math.isnan(solved.found.size):
         room = solved.planner.forecast.largest_delta
@@ -117,12 +117,12 @@ def _reason(options: Options, solved: Solved) -> str | None:
     return f"{reason}, however many {' and '.join(plenty)}" if plenty else reason
 
 
-def _noun(options: Options, name: str) -> str:
+def _noun(options: DesignOptions, name: str) -> str:
     """Name one of what a count counts. Without clusters, each prompt is a cluster of its own."""
     return "prompt" if name == "clusters" and not options.basis.clustered else name[:-1].replace("_", " ")
 
 
-def _binding_count(options: Options, solved: Solved) -> tuple[str, str]:
+def _binding_count(options: DesignOptions, solved: Solved) -> tuple[str, str]:
     """Name the limited count whose doubling would help an unreachable design most, and one of its units."""
     planner = solved.planner
     limited = [name for name in options.drawn if name not in planner.unlimited] or options.drawn
@@ -130,7 +130,7 @@ def _binding_count(options: Options, solved: Solved) -> tuple[str, str]:
     return name, _noun(options, name)
 
 
-def _remedy(options: Options, solved: Solved) -> str:
+def _remedy(options: DesignOptions, solved: Solved) -> str:
     """Say how large the count that binds must be, with every other at its largest, if any will do."""
     name, noun = _binding_count(options, solved)
     design = solved.found.design
@@ -141,7 +141,7 @@ def _remedy(options: Options, solved: Solved) -> str:
     return f": it takes about {counted(getattr(enough.design, name), noun)}" if enough.meets_goal else ""
 
 
-def _tidied(options: Options, table: pd.DataFrame) -> pd.DataFrame:
+def _tidied(options: DesignOptions, table: pd.DataFrame) -> pd.DataFrame:
     """Make a table's counts whole, and drop those that the pilot has no use for."""
     whole = [column for column in table.columns if column.removeprefix("added_") in _COUNTS]
     absent = [name for name, feature in _ONLY_WITH.items() if feature not in options.basis.features]

@@ -341,6 +341,31 @@ def dependence_test() -> Iterator[Row]:
         yield Row(f"peak MB for the {name} dependence test", peak_megabytes(run), bar, detail=detail)
 
 
+def many_models() -> Iterator[Row]:
+    """Whole commands on 200 models whose scores are 0.002 apart. With --json every part is computed."""
+    cases = [(1000, 20, ()), (1000, 20, ("--json",)), (12_000, 100, ()), (12_000, 0, ())]
+    with tempfile.TemporaryDirectory() as folder:
+        for prompts, clusters, flags in cases:
+            path, groups = f"{folder}/results.csv", clusters or prompts
+            settings = {
+                "models": 200,
+                "mean": 0.3,
+                "gap": 0.002,
+                "clusters": groups,
+                "prompts": prompts // groups,
+            }
+            data = simkit.simulate("leaderboard", rng=0, **settings).outcomes
+            model, prompt = np.indices(data.shape).reshape(2, -1)
+            labels = {"cluster": data.clusters.ravel()} if clusters else {}
+            scores = data.successes.ravel().astype(int)
+            pd.DataFrame({"model": model, "prompt_id": prompt, **labels, "score": scores}).to_csv(
+                path, index=False
+            )
+            (seconds,) = best_times(command("rank", path, *flags), repeats=2)
+            what = f"seconds for {' '.join(['simkit rank', *flags])} on 200 models and {prompts:,} prompts"
+            yield Row(f"{what} in {clusters or 'no'} clusters", seconds, 10)
+
+
 def exact_posterior() -> Iterator[Row]:
     """The tree, the importance draws' partitions and the exact sum's prior are worked out beforehand."""
     draw = simkit.simulate(clusters=50, generations=25, dimensions=32, rng=0)
@@ -471,6 +496,7 @@ BENCHMARKS: dict[str, Callable[..., Iterator[Row]]] = {
     "workers": two_workers,
     "weightings": weightings,
     "dependence": dependence_test,
+    "ranking": many_models,
     "posterior": exact_posterior,
     "clustering": clustering,
     "audit": auditing,

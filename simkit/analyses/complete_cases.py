@@ -150,6 +150,23 @@ def _subset(board: Leaderboard, models: Array, prompts: Array, note: str | None)
     return replace(part, notes=(*board.notes, *notes))
 
 
+def in_id_order(board: Leaderboard, models: Array | None = None) -> Leaderboard:
+    """Sort and number the prompts by id, and the `models` by these positions if any are given.
+
+    Random weights and signs are dealt to prompts by number, and must not depend on the order of the rows.
+    """
+    models = np.arange(len(board.models)) if models is None else models
+    board = selected(board, models, np.argsort(np.array(board.prompt_ids, dtype=object)))
+    outcomes, prompts = board.outcomes, Layout(np.arange(len(board.prompt_ids)), len(board.prompt_ids))
+    if board.crossed_prompts and outcomes.prompt_layout:
+        order = np.argsort(np.array(board.crossed_prompts, dtype=object), kind="stable")
+        prompts = Layout(np.argsort(order)[outcomes.prompt_layout.codes], len(order))
+        outcomes = outcomes.replace_trusted(prompts=prompts)
+        board = replace(board, crossed_prompts=tuple(board.crossed_prompts[place] for place in order))
+    is_unclustered = not board.clusters and outcomes.layout.count == prompts.count
+    return replace(board, outcomes=outcomes.replace_trusted(clusters=prompts) if is_unclustered else outcomes)
+
+
 def selected(board: Leaderboard, models: Array, prompts: Array) -> Leaderboard:
     """Keep the models and prompts at these positions, in this order, with the names of the labels left."""
 

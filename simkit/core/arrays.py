@@ -35,6 +35,12 @@ def dot(a: Array, b: Array) -> Floats:
     return np.asarray(np.einsum("...i,...i->...", a, b))
 
 
+def count_true(flags: Array, axis: int) -> Array:
+    """Count along an axis in the smallest type that can hold the count, which is several times quicker."""
+    smallest = np.min_scalar_type(flags.shape[axis])
+    return np.asarray(flags.view(np.uint8).sum(axis=axis, dtype=smallest), dtype=np.intp)
+
+
 def slices(count: int, step: int) -> Iterator[slice]:
     """Split `count` rows into consecutive slices of `step` rows. A step below 1 counts as 1."""
     step = max(1, step)

@@ -2,7 +2,8 @@
 
 import difflib
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Sized
+from itertools import islice
 from numbers import Real
 from typing import Any, TypeVar
 
@@ -45,9 +46,9 @@ def counted(count: int, noun: str) -> str:
 
 def listed(names: Iterable[object], most: int = 14) -> str:
     """Join names with commas, giving only a count of those after the first `most`."""
-    given = list(names)
+    given = names if isinstance(names, Sized) else list(names)
     more = f" and {len(given) - most:,} more" if len(given) > most else ""
-    return ", ".join(map(str, given[:most])) + more
+    return ", ".join(map(str, islice(given, most))) + more
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:

@@ -255,12 +255,17 @@ class Outcomes:
         """Each prompt's mean over its generations; 0 for an absent prompt."""
         return frozen(ratio(self._successes, self._trials)) if self.repeated else self.successes
 
+    @property
+    def stored_scores(self) -> Array:
+        """The scores, which may be bools if they are single passes and failures. For internal use."""
+        return self.scores if self.repeated else self._successes
+
     @cached_property
     def summary(self) -> ClusterSummary:
         """Each cluster's size, total and spread, which the estimators share."""
         present = self._trials > 0
         present = np.broadcast_to(present, self.shape if present.ndim > 1 else self.shape[-1:])
-        return ClusterSummary(self.scores if self.repeated else self._successes, present, self.layout)
+        return ClusterSummary(self.stored_scores, present, self.layout)
 
     def weighted(self, average: Average) -> Weighted:
         """Return the cluster summary under an average, with any benchmarks pooled. For internal use."""

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from simkit.core.arrays import Array, Floats
+from simkit.core.arrays import Array, Floats, count_true
 from simkit.core.errors import InputError
 from simkit.core.outcomes import Outcomes
 from simkit.core.summary import ClusterSummary
@@ -41,6 +41,12 @@ class Paired:
         """Each cluster's number of shared prompts, which costs less than `summary` if that is not needed."""
         return self.summary.sizes if "summary" in vars(self) else self.layout.total(self._present)
 
+    @property
+    def wins(self) -> tuple[Array, Array]:
+        """For each model, the number of shared prompts on which it has the higher score."""
+        a, b = (each.stored_scores for each in self._given)
+        return count_true((a > b) & self.shared, -1), count_true((b > a) & self.shared, -1)
+
     @cached_property
     def models(self) -> list[Outcomes]:
         """Each model's outcomes, with the prompts that are not shared marked as absent."""
@@ -65,6 +71,8 @@ class Paired:
     @property
     def binary(self) -> Array:
         """For each benchmark, whether both models have a single 0/1 outcome on every shared prompt."""
+        if all(each.stored_scores.dtype == bool for each in self._given):
+            return np.ones(self.shape[:-1], dtype=bool)
         a, b = ((each.trials == 1) & ((each.scores == 0) | (each.scores == 1)) for each in self._given)
         return self._on_all_shared(a & b)
 

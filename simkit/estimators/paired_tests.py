@@ -106,8 +106,8 @@ def mcnemar_test(request: PairedRequest) -> Interval:
     The gap is (rate of disagreement)·(2π - 1), π being the first model's share of the disagreements. The
     Clopper-Pearson limits of the two factors are combined in quadrature.
     """
-    summary, level = request.pair.summary, request.level
-    n, discordant, net_wins = summary.prompts, summary.squares.sum(axis=-1), summary.totals.sum(axis=-1)
+    (wins, losses), level = request.pair.wins, request.level
+    n, discordant, net_wins = request.pair.sizes.sum(axis=-1), wins + losses, wins - losses
     rate, share = discordant / n, ratio(discordant + net_wins, 2 * discordant, 0.5)
     least, most = limits.clopper_pearson(rate, n, level)
     ends = []

@@ -32,6 +32,8 @@ class RobustDifference(Difference):
     tail_share = 1.0  # where the gap sits in a few clusters, nearly all of its misses fall on one side
 
     def compute(self, request: PairedRequest) -> Interval:
+        if not request.pair.features and request.pair.sizes.max(initial=0) == 1 and request.pair.binary.all():
+            return mcnemar_test(request)  # as below, but without sums over clusters of one prompt
         parts = request.pair.by_benchmark
         level = request.level if len(parts) == 1 else REFERENCE_LEVEL
         requests = (

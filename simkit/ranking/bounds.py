@@ -35,19 +35,24 @@ def flip_shift(gaps: Floats, shares: Floats) -> tuple[float, Array, int]:
     gets it. Weight does most when it goes from the leader's best clusters to its worst, so the greedy order
     is exact. The weight is NaN if the leader leads in every cluster.
     """
-    lead, worst = float(gaps @ shares), int(gaps.argmin())
-    tied = min(lead, gaps.max()) <= TIE  # rounding can put the mean of the gaps above them all
+    lead, worst, most = float(gaps @ shares), int(gaps.argmin()), float(gaps[gaps.argmax()])
+    tied = min(lead, most) <= TIE  # rounding can put the mean of the gaps above them all
     if tied or gaps[worst] > TIE:
         return (0.0 if tied else np.nan), np.empty(0, dtype=np.intp), worst
-    order = np.flatnonzero(gaps == gaps.max())
-    if shares[order].sum() * (gaps[order[0]] - gaps[worst]) < lead:  # or those alone have enough to give
-        order = np.flatnonzero(gaps > gaps[worst])
-        order = order[np.argsort(-gaps[order], kind="stable")]
-    rates = gaps[order] - gaps[worst]
-    gained = np.cumsum(rates * shares[order])
-    last = min(int(np.searchsorted(gained, lead - TIE)), len(order) - 1)
-    donors = order[: last + 1]
-    return float(shares[donors].sum() - max(gained[last] - lead, 0) / rates[last]), donors, worst
+    order, rates = (gaps == most).nonzero()[0], most - gaps[worst]
+    given = shares[order].cumsum()
+    if given[-1] * rates >= lead:  # as for single prompts that pass or fail, which then need no sort
+        return lead / rates, order[: given.searchsorted((lead - TIE) / rates) + 1], worst
+    order = (gaps > gaps[worst]).nonzero()[0]
+    order = order[(-gaps[order]).argsort(kind="stable")]
+    rates, given = gaps[order] - gaps[worst], shares[order]
+    gained = (rates * given).cumsum()
+    last = min(int(gained.searchsorted(lead - TIE)), len(order) - 1)
+    return (
+        float(given[: last + 1].sum() - max(gained[last] - lead, 0) / rates[last]),
+        order[: last + 1],
+        worst,
+    )
 
 
 @dataclass(frozen=True)

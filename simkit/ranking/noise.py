@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from simkit.core.arrays import Array, Floats, ratio
+from simkit.core.arrays import Array, Floats, count_true, ratio
 from simkit.core.layout import Layout
 from simkit.core.outcomes import Outcomes
 from simkit.core.targets import Average
 from simkit.core.units import UNIT_BOUNDS, Bounds
-from simkit.ranking.ranks import TIE, beats, count_true
+from simkit.ranking.ranks import TIE, beats
 from simkit.ranking.schemes import dirichlet_scores, group_scores
 
 LEADERBOARDS = 199

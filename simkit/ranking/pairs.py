@@ -15,13 +15,22 @@ def all_pairs(outcomes: Outcomes, compare: Callable[[Outcomes, Outcomes], Interv
     The intervals have shape (..., pairs), in the order of `np.triu_indices(models, 1)`.
     """
     *leading, models, _ = outcomes.shape
-    batch, parts = (slice(None),) * len(leading), []
+    batch, parts, outcomes = (slice(None),) * len(leading), [], _compact(outcomes)
     for first in range(models - 1):
         repeated = np.full(models - first - 1, first)
         parts.append(compare(outcomes[*batch, repeated], outcomes[*batch, first + 1 :]))
     names = "estimate", "low", "high", "se", "df", "p_value", "reason", "warning"
     fields = {name: np.concatenate([_field(part, name) for part in parts], axis=-1) for name in names}
     return Interval(**fields)  # type: ignore[arg-type]
+
+
+def _compact(outcomes: Outcomes) -> Outcomes:
+    """Store single generations in the form that is quickest to copy and sum. No value changes."""
+    if not (outcomes.trials == 1).all():
+        return outcomes
+    passes = outcomes.successes == 1
+    is_binary = (passes == outcomes.successes).all()
+    return outcomes.replace_trusted(trials=np.array(1), successes=passes if is_binary else outcomes.successes)
 
 
 def _field(interval: Interval, name: str) -> Array:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from simkit.core.arrays import Array, Floats, ratio, slices
+from simkit.core.arrays import Array, Floats, count_true, ratio, slices
 
 # The one rule for ties: a model is ahead only if it leads by more than this, about 1.8e-12. It is no round
 # decimal, since rounding would then decide every pair of scores written exactly that far apart.
@@ -17,12 +17,6 @@ _CELLS = 2**22
 def beats(scores: Floats) -> Array:
     """Say whether model i leads model j by more than `TIE`, in an array of shape (..., models, models)."""
     return scores[..., :, None] > scores[..., None, :] + TIE
-
-
-def count_true(flags: Array, axis: int) -> Array:
-    """Count along an axis in the smallest type that can hold the count, which is several times quicker."""
-    smallest = np.min_scalar_type(flags.shape[axis])
-    return np.asarray(flags.view(np.uint8).sum(axis=axis, dtype=smallest), dtype=np.intp)
 
 
 def ranks(scores: Floats) -> Array:

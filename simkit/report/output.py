@@ -15,7 +15,7 @@ from simkit.core.memory import check_memory
 from simkit.report.blocks import Block, Picture
 
 PAGE = "report.html"
-_JSON_BYTES_PER_VALUE = 200  # of memory; a little under the 240 that were measured
+_JSON_BYTES_PER_VALUE = 60  # of memory; a little under the 65 that were measured on a ranking of LiveBench
 
 
 def csv_text(table: pd.DataFrame) -> str:
@@ -34,17 +34,23 @@ def json_text(tables: Mapping[str, pd.DataFrame]) -> str:
     JSON has no infinity, so an infinite value is the text "inf" or "-inf".
     """
 
-    def value(cell: Any) -> Any:
-        return None if pd.isna(cell) else str(cell) if cell in (-math.inf, math.inf) else cell
+    def values(column: "pd.Series[Any]") -> list[Any]:
+        cells = column.astype(object).mask(column.isna(), None).tolist()
+        return [str(cell) if cell in (-math.inf, math.inf) else cell for cell in cells]
 
-    def records(table: pd.DataFrame) -> list[dict[Any, Any]]:
-        return [{name: value(cell) for name, cell in row.items()} for row in table.to_dict("records")]
+    def records(table: pd.DataFrame) -> str:
+        rows = zip(*(values(column) for _, column in table.items()), strict=True)
+        names = list(table)
+        return ",".join(f"\n  {encode(dict(zip(names, row, strict=True)))}" for row in rows)
 
+    encode = json.JSONEncoder(allow_nan=False).encode  # with `indent` it would be several times slower
     cells = sum(table.size for table in tables.values())
     check_memory(
         _JSON_BYTES_PER_VALUE * cells, f"writing {cells:,} values as JSON", "use --out, which writes CSV"
     )
-    return json.dumps({name: records(table) for name, table in tables.items()}, indent=1, allow_nan=False)
+    return (
+        "{" + ",".join(f"\n {encode(name)}: [{records(table)}\n ]" for name, table in tables.items()) + "\n}"
+    )
 
 
 def table_files(tables: Mapping[str, pd.DataFrame]) -> dict[str, bytes]:

@@ -25,7 +25,7 @@ from simkit.estimators.differences import DIFFERENCES
 from simkit.estimators.robust_difference import RobustDifference
 from simkit.ranking import ranks
 from simkit.ranking.dependence import EXTENTS, NULLS, STATISTICS, dependence, one_generation
-from simkit.ranking.families import PairFamily, RankLimits, choose_adjustment
+from simkit.ranking.families import PairFamily, RankLimits, choose_adjustment, obstacle_to_step_down
 from simkit.ranking.pairs import all_pairs
 from simkit.ranking.schemes import RANDOM, SCHEMES, Reweighting
 from simkit.studies import user_schemes
@@ -231,7 +231,8 @@ def _rank_intervals(block: Block, task: Task) -> Replications:
         return np.asarray((limits[0] <= true_best) & (true_worst <= limits[1]))
 
     pairs = block.method_result(task, compare_all)
-    adjustment = choose_adjustment(task.keys.get("adjustment"), _is_robust(task.method))
+    obstacle = obstacle_to_step_down(block.outcomes, task.served)
+    adjustment = choose_adjustment(task.keys.get("adjustment"), _is_robust(task.method), obstacle)
     family = PairFamily(block.outcomes[:count], pairs, task.served, task.average, adjustment)
     joint, own = family.rank_limits(task.level, block.sign), family.own_rank_limits(task.level, block.sign)
     could_be_best, untested = joint[0] == 1, np.isnan(pairs.p_value)

@@ -94,6 +94,23 @@ def test_rank_and_compare_agree_on_ragged_results(reading, asked):
     assert "want of a test of 1 pair: the models share no prompt." in " ".join(ranking.notes)
 
 
+@pytest.mark.parametrize("reading", [{}, {"crossed": "template"}, {"benchmark": "suite"}], ids=str)
+def test_no_verdict_depends_on_the_order_of_the_rows_where_prompts_are_the_units(reading):
+    table = ragged_results().drop(columns="cluster")
+    boards = [simkit.read(each, score="score", **reading) for each in (table, table.sort_index())]
+    first, second = (simkit.rank(board, target="new_prompts", **QUICK) for board in boards)
+    for name, each in first.tables().items():
+        pd.testing.assert_frame_equal(each, second.tables()[name])
+    assert_agrees_with_compare(boards[1], first, target="new_prompts")
+
+
+def test_rank_says_where_holm_takes_the_place_of_the_step_down():
+    board = simkit.read(ragged_results(), score="score", gold="human")
+    assert simkit.rank(board, **QUICK).models["adjustment"].eq("holm").all()
+    with pytest.raises(simkit.InputError, match="step_down cannot allow for gold labels"):
+        simkit.rank(board, adjustment="step_down")
+
+
 def test_the_reweighting_is_that_of_the_complete_table_and_says_so():
     table = ragged_results()
     ranking = simkit.rank(simkit.read(table, score="score"), **QUICK)

@@ -80,6 +80,8 @@ def test_the_adjustment_is_swept_for_robust_while_other_methods_keep_holm(cli, b
     assert plain["value"].tolist() == [widths["paired", ""], widths["robust", "step_down"]]
     with pytest.raises(simkit.InputError, match="step_down is built for the tests of robust"):
         ranking_study({}, methods="paired", own={"adjustment": "step_down"})
+    with pytest.raises(simkit.InputError, match="step_down cannot allow for gold labels"):
+        ranking_study({"gold_labels": 60}, methods="robust", own={"adjustment": "step_down"})
     with pytest.raises(simkit.InputError, match="did you mean 'holm'"):
         ranking_study({}, own={"adjustment": "holms"})
 

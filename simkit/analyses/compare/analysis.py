@@ -15,6 +15,7 @@ from simkit.analyses.compare.gate import (
 )
 from simkit.analyses.compare.lacking import LackingRows, with_shared_benchmarks
 from simkit.analyses.compare.pair_tables import PairTests, part_names
+from simkit.analyses.complete_cases import in_id_order
 from simkit.analyses.designs import best_models_first, check_passes_and_failures, column_noun
 from simkit.analyses.label_checks import label_warning
 from simkit.analyses.pass_k import check_ks
@@ -199,6 +200,8 @@ def compare(
     adjustment = choose_adjustment(adjustment, method == "robust", obstacle)
     ks = [] if pass_k is None else check_ks(pass_k)
     _check_models(board, baseline, len(ks))
+    if adjustment == "step_down":
+        board = in_id_order(board)
     lacking = None
     if baseline is not None:
         board = with_shared_benchmarks(board, baseline) if board.missing_as == "drop" else board

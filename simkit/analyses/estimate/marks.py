@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from simkit.analyses.complete_cases import in_id_order
 from simkit.analyses.designs import each_benchmark
 from simkit.core.errors import counted, listed
 from simkit.core.leaderboard import Leaderboard
@@ -27,7 +28,7 @@ def marked(table: pd.DataFrame, board: Leaderboard, asked: dict[str, Any]) -> tu
     """
     among_best = pd.Series(None, index=table.index, dtype=object)
     untested: dict[str, list[str]] = {}
-    for name, rows, outcomes in _columns(table[table["estimate"].notna()], board):
+    for name, rows, outcomes in _columns(table[table["estimate"].notna()], in_id_order(board)):
         models = rows["model"].unique()
         if not 1 < len(models) <= MAX_MODELS:
             continue

@@ -155,6 +155,7 @@ def rank(
         The chance that all the simultaneous intervals hold at once, and that any one model's own holds.
     adjustment : {"step_down", "holm"}, optional
         How the tests of all pairs are adjusted together. The default, "step_down", uses their correlation.
+        It gives way to Holm's on some designs, and the column `adjustment` says which was used.
     top : int, optional
         Adds the models that could be among this many best, and those that surely are.
     max_ratio : float

@@ -1,6 +1,7 @@
 """The ranks in words and a table: which models could lead, and what each column means."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -100,8 +101,11 @@ def _format_range(low: object, high: object) -> str:
     return str(low) if low == high else f"{low}–{high}"
 
 
-def ranks_table(ranking: Ranking) -> Table:
-    """Tabulate each model's score, rank and rank intervals, and then what reweighting does to its rank."""
+def ranks_table(ranking: Ranking, title: str) -> Table:
+    """Tabulate each model's score, rank and rank intervals, and then what reweighting does to its rank.
+
+    The caption goes on from `title` with what a reader needs who sees the table alone.
+    """
     models, digits = ranking.models, score_digits(ranking)
     with_rank = f"{{:.{digits}f}} ({{:.0f}})".format
     columns: dict[str, Iterable[str]] = {"model": models["model"], "score": decimals(models["score"], digits)}
@@ -125,7 +129,11 @@ def ranks_table(ranking: Ranking) -> Table:
     names = reweighted_models(ranking)["model"]
     for header, cells in reweighted.items():
         columns[header] = models["model"].map(dict(zip(names, cells, strict=True))).fillna("")
-    return Table.of(columns, name="models")
+    caption = f"{title}. The rank intervals hold all at once, and an own interval for its model alone"
+    if not ranking.complete.is_whole:
+        caption += f". Each pair is compared on its shared {ranking.complete.noun}s"
+        caption += f", and reweighting is on {ranking.complete.description}" if reweighted else ""
+    return replace(Table.of(columns, name="models"), caption=caption)
 
 
 def _reweighting_columns(ranking: Ranking) -> dict[str, Iterable[Any]]:

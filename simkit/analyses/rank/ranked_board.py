@@ -6,10 +6,9 @@ from itertools import compress
 
 import numpy as np
 
-from simkit.analyses.complete_cases import selected
+from simkit.analyses.complete_cases import in_id_order
 from simkit.core.arrays import Array, Floats
 from simkit.core.errors import listed
-from simkit.core.layout import Layout
 from simkit.core.leaderboard import Leaderboard
 from simkit.core.numbering import prompt_count
 from simkit.core.outcomes import Outcomes
@@ -35,8 +34,7 @@ class RankedBoard:
         unsorted = cls(board, average, ranking_scale(board.outcomes, board.units))
         places = ranks(unsorted.scores)
         models = sorted(range(len(places)), key=lambda i: (places[i], board.models[i]))
-        board = selected(board, np.array(models), np.argsort(np.array(board.prompt_ids, dtype=object)))
-        return replace(unsorted, board=_with_prompts_in_order(board))
+        return replace(unsorted, board=in_id_order(board, np.array(models)))
 
     @cached_property
     def judged(self) -> Outcomes:
@@ -105,17 +103,6 @@ def by_prompt(board: Leaderboard) -> Leaderboard:
     return replace(
         board, outcomes=outcomes, prompt_ids=board.crossed_prompts, crossed=None, crossed_prompts=None
     )
-
-
-def _with_prompts_in_order(board: Leaderboard) -> Leaderboard:
-    """Number a crossed design's prompts by id, and make the prompts the clusters if there are no labels."""
-    outcomes, prompts = board.outcomes, Layout(np.arange(len(board.prompt_ids)), len(board.prompt_ids))
-    if board.crossed_prompts and outcomes.prompt_layout:
-        order = np.argsort(np.array(board.crossed_prompts, dtype=object), kind="stable")
-        prompts = Layout(np.argsort(order)[outcomes.prompt_layout.codes], len(order))
-        outcomes = outcomes.replace_trusted(prompts=prompts)
-        board = replace(board, crossed_prompts=tuple(board.crossed_prompts[place] for place in order))
-    return replace(board, outcomes=outcomes if board.clusters else outcomes.replace_trusted(clusters=prompts))
 
 
 def too_few_labels(board: Leaderboard) -> str:

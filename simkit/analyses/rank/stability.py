@@ -191,16 +191,25 @@ def _pairs_table(
     means, shares, groups = mixes.means[0], mixes.shares[0], np.array(ranked.groups, dtype=object)
     scores = ranked.in_own_units(ranked.scores)
     first, second = np.triu_indices(len(scores), 1)
-    shifts = [flip_shift(means[a] - means[b], shares) for a, b in zip(first, second, strict=True)]
+
+    def named_shift(a: int, b: int) -> tuple[float, str | None, str | None]:
+        shift, givers, taker = flip_shift(means[a] - means[b], shares)
+        return (
+            (shift, listed(groups[givers], _MAX_NAMED_GIVERS), groups[taker])
+            if len(givers)
+            else (shift, None, None)
+        )
+
+    shifts, givers, takers = zip(*map(named_shift, first.tolist(), second.tolist()), strict=True)
     untied = beats(ranked.scores)[first, second]
     by_noise = null.beat_chances[second, first] if null else np.nan
     columns = {
         "a": ranked.names[first],
         "b": ranked.names[second],
         "difference": scores[first] - scores[second],
-        "flip_shift": [shift for shift, _, _ in shifts],
-        "flip_from": [listed(groups[givers], _MAX_NAMED_GIVERS) or None for _, givers, _ in shifts],
-        "flip_to": [groups[taker] if len(givers) else None for _, givers, taker in shifts],
+        "flip_shift": shifts,
+        "flip_from": givers,
+        "flip_to": takers,
         "flip_probability": np.where(untied, random.beat_chances[second, first], np.nan),
         "noise_flip_probability": np.where(untied, by_noise, np.nan),
     }

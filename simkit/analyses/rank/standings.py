@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from simkit.analyses.complete_cases import in_id_order
 from simkit.analyses.rank.ranked_board import too_few_labels
 from simkit.core.arrays import Array, Floats
 from simkit.core.errors import InputError, counted, listed
@@ -60,6 +61,7 @@ def standings(
     board: Leaderboard, question: dict[str, Any], adjustment: Adjustment, top: int | None
 ) -> Standings:
     """Rank the models, with the limits and the sets that follow from the verdicts of `compare`."""
+    board = in_id_order(board)
     outcomes, average, level = board.outcomes, question["average"], question["confidence_level"]
     tests, sign = all_pairs(outcomes, partial(difference, **question)), board.units.sign
     family = PairFamily(outcomes, tests, question["target"], average, adjustment)

@@ -34,7 +34,7 @@ def summary(ranking: Ranking) -> list[Block]:
     return [
         Heading(_title(ranking)),
         *answer(ranking),
-        ranks_table(ranking),
+        ranks_table(ranking, _title(ranking)),
         *explain_columns(ranking),
         *_findings(ranking),
         *part_words.crossed_section(ranking, _MAX_TERMINAL_VALUES),
@@ -59,7 +59,7 @@ def page(ranking: Ranking) -> list[Block]:
         *note_blocks(ranking.notes),
         figures.intervals_picture(ranking, title),
         *explain_columns(ranking),
-        ranks_table(ranking),
+        ranks_table(ranking, title),
     ]
     if not ranking.complete.models:
         return ranks

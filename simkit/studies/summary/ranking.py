@@ -26,8 +26,8 @@ class RankingPresentation(IntervalPresentation):
         *IntervalPresentation.glossary,
         (
             "adjustment",
-            "How the tests of all pairs are adjusted together. Unless it is stated, robust uses step_down. "
-            "Every other method uses holm.",
+            "How the tests of all pairs are adjusted together. Unless it is stated, robust uses step_down on "
+            "the designs that allow it. Every other method uses holm.",
         ),
         (
             "own interval",

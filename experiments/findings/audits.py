@@ -3,83 +3,16 @@
 import zlib
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 import simkit
-from experiments.findings.parts import Part, Row, complete_models, mean_row, sources
+from experiments.findings import audit_pilots
+from experiments.findings.audit_pilots import board_of as _board
+from experiments.findings.parts import Part, Row
 from simkit.plots import style
-
-PREDICTED = ["clt", "cr0", "cr2", "korn_graubard", "hierarchical"]
-# Those left out are slow, and give nearly the intervals of cr0 or wilson, or never qualify here.
-CANDIDATES = [*PREDICTED, "wilson", "cr1", "robust", "robust_wide"]
-SIMULATED = {
-    "icc 0": {"simulator": "beta", "icc": 0},
-    "two_point": {"simulator": "two_point", "icc": 0.3},
-}
-PILOTS = {"mmlu_pro": 8, "simulated": 200}  # for each model; for each population
-TRUE_DRAWS = {"mmlu_pro": 2000, "simulated": 20_000}
-REPLICATIONS = 500
-
-
-def _board(data: simkit.Outcomes) -> simkit.Leaderboard:
-    """`data` is (models, prompts)."""
-    models, prompts, clusters = (tuple(map(str, range(n))) for n in (*data.shape, data.layout.count))
-    return simkit.Leaderboard(data, models, prompts, clusters, (0,) * len(models))
-
-
-def _audited(settings: dict[str, Any], kind: str, seed: int) -> pd.DataFrame:
-    """A row for each pilot. The true coverage comes from other draws."""
-    rng = np.random.default_rng([1, seed])
-    many = simkit.simulate(**settings, clusters=20, replications=TRUE_DRAWS[kind], rng=rng)
-    truth, rows = many.truth.value(), []
-    intervals = {name: simkit.interval(many.outcomes, name) for name in PREDICTED}
-    true = {name: np.mean((ci.low <= truth) & (truth <= ci.high)) for name, ci in intervals.items()}
-    for _ in range(PILOTS[kind]):
-        pilot = simkit.simulate(**settings, clusters=20, rng=rng).outcomes
-        table = simkit.audit(_board(pilot[None]), CANDIDATES, replications=REPLICATIONS, rng=rng).audit
-        table = table.assign(held=(table["low"] <= truth) & (truth <= table["high"])).set_index("method")
-        predicted, chosen = table["coverage"], table[table["recommended"]]
-        errors = {(name, "error"): abs(predicted[name] - true[name]) for name in PREDICTED}
-        rows.append(
-            errors
-            | {(name, "predicted"): predicted[name] for name in PREDICTED}
-            | {(name, "true"): true[name] for name in PREDICTED}
-            | {(name, "recommended"): name in chosen.index for name in CANDIDATES}
-            | {("all", "error"): np.mean(list(errors.values())), ("all", "coverage"): chosen["held"].mean()}
-            | {("all", "none"): chosen.empty, ("robust", "coverage"): table["held"]["robust"]}
-        )
-    return pd.DataFrame(rows)
-
-
-def _means(name: str, pilots: pd.DataFrame, true_draws: int) -> Iterator[Row]:
-    """Pilots share the noise of the true coverage, so its SE is added to that of their mean error."""
-    true = pd.DataFrame({method: pilots[method, "true"] for method in PREDICTED})
-    noise = ((true * (1 - true)).mean() / true_draws) ** 0.5
-    noise["all"] = noise.mean()
-    yield name, "all", "pilots", len(pilots), np.nan
-    for (method, measure), values in pilots.items():
-        *row, error = mean_row(name, method, measure, values.dropna().astype(float))
-        if measure in ("true", "error"):
-            error = np.hypot(error * (measure == "error"), noise[method])
-        yield *row, error
-
-
-def real(folder: Path) -> Iterator[Row]:
-    pilots = [
-        _audited(sources(folder) | {"simulator": "resample", "model": model}, "mmlu_pro", seed)
-        for seed, model in enumerate(complete_models(folder))
-    ]
-    return _means("mmlu_pro", pd.concat(pilots), TRUE_DRAWS["mmlu_pro"] * len(pilots))
-
-
-def simulated(name: str) -> Iterator[Row]:
-    return _means(name, _audited(SIMULATED[name], "simulated", 0), TRUE_DRAWS["simulated"])
-
 
 # The leaderboard simulator's settings, and what the plan holds fixed.
 PLANS = {
@@ -107,23 +40,36 @@ def planned(name: str) -> Iterator[Row]:
 
 
 PARTS = [
-    Part("mmlu_pro", real, "mmlu_pro"),
-    *(Part("simulated", partial(simulated, name)) for name in SIMULATED),
+    *(
+        Part("audits", partial(audit_pilots.policies, name), file.folder)
+        for name, file in audit_pilots.FILES.items()
+    ),
+    Part("differences", audit_pilots.differences, "livebench"),
     *(Part("plans", partial(planned, name)) for name in PLANS),
 ]
 
 
 def figure(table: pd.DataFrame) -> Figure:
-    rows = table.set_index(["scenario", "method", "measure"])
-    looks = style.looks((name, name) for name in PREDICTED)
-    looks = {name: look | {"linestyle": "none", "markersize": 5} for name, look in looks.items()}
-    with style.drawing(3.0) as drawn:
-        for axes, name in zip(drawn.subplots(1, 3), ["mmlu_pro", *SIMULATED], strict=True):
-            for method, look in looks.items():
-                true, predicted = (rows.loc[name, method, measure] for measure in ("true", "predicted"))
-                axes.errorbar(true["value"], predicted["value"], 1.96 * predicted["mcse"], **look)
-            axes.axline((0.9, 0.9), slope=1, color="#555555", linestyle="--", linewidth=0.8)
-            axes.set(title=name, xlabel="true coverage", ylabel="mean predicted coverage")
+    """Plot each rule's coverage against its width, on each file."""
+    rows = table.set_index(["scenario", "method", "measure"]).sort_index()
+    rules = {"always robust": "robust", "narrowest": "hierarchical", "wider": "robust_wide"}
+    looks = {
+        name: look | {"linestyle": "none", "markersize": 5}
+        for name, look in style.looks(rules.items()).items()
+    }
+    with style.drawing(2.7) as drawn:
+        panels = drawn.subplots(1, len(audit_pilots.FILES), sharex=True, sharey=True)
+        for axes, name in zip(panels, audit_pilots.FILES, strict=True):
+            for rule in ("wider", "narrowest"):
+                width, coverage = (rows.loc[name, rule, measure] for measure in ("width", "coverage"))
+                errors = 1.96 * coverage["mcse"], 1.96 * width["mcse"]
+                axes.errorbar(width["value"], coverage["value"], *errors, **looks[rule])
+            default = rows.loc[name, "robust", "true"]
+            axes.errorbar(1, default["value"], 1.96 * default["mcse"], **looks["always robust"])
+            axes.axhline(0.95, color="#555555", linestyle="--", linewidth=0.8)
+            axes.set(title=name)
             axes.grid()
+        panels[0].set(ylabel="coverage")
+        panels[len(panels) // 2].set(xlabel="width, against robust's")
         style.add_legend(drawn, looks)
         return drawn

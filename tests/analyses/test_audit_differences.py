@@ -106,6 +106,37 @@ def test_two_models_borrow_their_gold_labels_from_the_same_prompt():
     assert (errs[0] == errs[1]).all() and 0.15 < errs.mean() < 0.45
 
 
+def test_a_simulated_judge_of_grades_errs_as_much_as_the_real_one():
+    rng = np.random.default_rng(11)
+    grades = rng.integers(2, 11, (2, 1000))
+    gold = np.where(np.arange(1000) % 7 == 0, grades - rng.integers(2, size=grades.shape), np.nan)
+    pair = simkit.Outcomes(grades, gold=gold, bounds=(1, 10))
+    imputed = with_imputed_gold(pair, False, rng).gold
+    assert np.std(imputed - grades, axis=1) == pytest.approx([0.5, 0.5], abs=0.05)
+    row = simkit.audit(board_of(pair), "robust", target="new_prompts", replications=100).differences.iloc[0]
+    assert row["width"] == pytest.approx(row["high"] - row["low"], rel=0.1)
+
+
+def test_imputed_passes_stay_passes_under_a_judge_that_gives_chances():
+    rng = np.random.default_rng(12)
+    chances = rng.random((2, 4000))
+    gold = np.where(np.arange(4000) % 10 == 0, rng.random(chances.shape) < chances, np.nan)
+    imputed = with_imputed_gold(simkit.Outcomes(chances, gold=gold), False, rng).gold
+    assert np.isin(imputed, [0, 1]).all()
+    assert imputed.mean(axis=1) == pytest.approx(np.nanmean(gold, axis=1), abs=0.05)
+
+
+def test_a_verdict_on_many_counts_its_close_calls_and_points_to_no_level_that_was_not_found():
+    board = board_of(two_models(13, np.repeat([[0.7], [0.5], [0.3]], 4, axis=1), 5))
+    result = simkit.audit(board, "robust", replications=100)
+    table = result.differences.assign(
+        worst_coverage=[0.99, 0.935, 0.8], worst_coverage_mcse=0.01, qualifies=[True, True, False]
+    )
+    page = replace(result, differences=table.assign(raised_level=np.nan))._repr_html_()
+    assert "holds for 2 of the 3 audited pairs" in page and "For 1 of the 3, coverage is within" in page
+    assert "No higher --confidence-level was found" in page and "level needed" not in page
+
+
 def test_of_many_models_the_leading_neighbours_and_the_most_lopsided_pairs_are_audited():
     scores = np.linspace(0.9, 0.3, 7)[:, None] + np.random.default_rng(7).normal(0, 0.01, (7, 24))
     scores[6, :2] = 0
@@ -127,6 +158,7 @@ def test_a_ragged_pair_is_audited_on_its_shared_prompts_and_one_that_shares_none
     assert (row["a"], row["b"], row["prompts"]) == ("1", "0", 200)
     assert row["difference"] == pytest.approx(np.mean(pair.scores[1, :200] - pair.scores[0, :200]))
     assert "No audit of 2 less 0: they share fewer than 2 prompts." in result.notes
+    assert result.notes[-1].startswith("In the audited pair, a model lacks some of the 300 prompts.")
 
 
 def test_these_prompts_needs_several_generations():

@@ -5,7 +5,13 @@ from typing import Any
 from simkit._version import __version__
 from simkit.analyses.audit.analysis import Audit
 from simkit.analyses.audit.populations import FITTED_EFFECTS
-from simkit.analyses.audit.verdict_words import Audited, overview_columns, rate, verdict_on_many
+from simkit.analyses.audit.verdict_words import (
+    Audited,
+    explain_columns,
+    overview_columns,
+    rate,
+    verdict_on_many,
+)
 from simkit.analyses.phrases import average_meaning, direction_note, population, scope_note
 from simkit.core.errors import counted
 from simkit.core.formatting import share
@@ -83,11 +89,8 @@ def overview(audit: Audit) -> list[Block]:
 
 def describe_scenarios(pair: PairAudit) -> str:
     """Say what one pair's coverage and its worst coverage were measured on."""
-    shapes = "; ".join(f"{name}, {text}" for name, text in pair.populations.items())
-    return (
-        f"The models share {counted(pair.chosen['prompts'], 'prompt')}. The coverage column is that of "
-        f"{pair.scenarios['scenario'].iloc[0]}. The worst is over {shapes}."
-    )
+    scenarios = explain_columns(pair.populations)
+    return f"The models share {counted(pair.chosen['prompts'], 'prompt')}. {scenarios}"
 
 
 def methods_paragraph(pair: PairAudit) -> str:

@@ -135,9 +135,10 @@ def _limits(board: Leaderboard, pairs: Sequence[AuditedPair], trial: MethodsOnTr
     """Note where the audit of these pairs rests on less than the whole of their results, or tests less."""
     total, unit = int(board.outcomes.present.sum()), column_noun(board)
     if ragged := sum(pair.data.shape[-1] < total for pair in pairs):
+        which = f"{ragged:,} of the {len(pairs):,} audited pairs" if len(pairs) > 1 else "the audited pair"
         yield (
-            f"Of the audited pairs, {ragged:,} of {len(pairs):,} lack some of the {counted(total, unit)}. "
-            f"Each is audited on the {unit}s that both models have, as compare tests it."
+            f"In {which}, a model lacks some of the {counted(total, unit)}. As in compare, a difference is "
+            f"on the {unit}s that both models have, so it need not be the gap between their scores."
         )
     if any(
         p.data.gold is not None and np.ptp(np.isnan(p.data.gold).astype(int), axis=0).any() for p in pairs

@@ -127,6 +127,10 @@ def with_imputed_gold(data: Outcomes, whole_clusters: bool, rng: np.random.Gener
     chance m/(m + 1), so that the judge errs by cluster as it was seen to. If `whole_clusters` were labelled,
     each of the others borrows the donors of a random one. With no donor, the judge is taken to be right.
     Two models take their labels from one donor, so that the judge's errors on them stay related.
+
+    Graded scores are alike only within a band, and a label that was copied across a band would make the judge
+    look worse than it is. So it moves along the regression of labels on scores, from the donor's score to the
+    prompt's own, and is rounded to a label that occurs.
     """
     assert data.gold is not None
     gold, scores = np.atleast_2d(data.gold).copy(), np.atleast_2d(data.scores)
@@ -138,14 +142,31 @@ def with_imputed_gold(data: Outcomes, whole_clusters: bool, rng: np.random.Gener
             lenders = np.unique(clusters[own][labelled[own]])
             borrowed = rng.choice(lenders, data.layout.count)[clusters[own]]
             clusters[own] = np.where(np.isin(clusters[own], lenders), clusters[own], borrowed)
-        bands = _joint_bands(scores[:, own], labelled[own])
+        bands, known = _joint_bands(scores[:, own], labelled[own]), own[labelled[own]]
         for band in np.unique(bands):
             alike = own[bands == band]
             donors, lacking = alike[labelled[alike]], alike[~labelled[alike]]
-            gold[:, lacking] = (
-                gold[:, _drawn_donors(donors, lacking, clusters, rng)] if donors.size else scores[:, lacking]
-            )
+            if not donors.size:
+                gold[:, lacking] = scores[:, lacking]
+                continue
+            drawn = _drawn_donors(donors, lacking, clusters, rng)
+            for labels, judged in zip(gold, scores, strict=True):
+                moved = labels[drawn] + _slope(judged[known], labels[known]) * (
+                    judged[lacking] - judged[drawn]
+                )
+                labels[lacking] = _nearest(np.unique(labels[known]), moved)
     return data.replace_trusted(gold=gold.reshape(data.shape))
+
+
+def _slope(scores: Floats, labels: Floats) -> float:
+    """Return the least-squares slope of the labels on the judge's scores, or 0 if those do not vary."""
+    centred = scores - scores.mean()
+    return float(centred @ labels / (centred @ centred)) if np.ptp(scores) else 0.0
+
+
+def _nearest(options: Floats, values: Floats) -> Floats:
+    """Round each value to the nearest of some sorted options."""
+    return np.asarray(options[np.searchsorted((options[1:] + options[:-1]) / 2, values)])
 
 
 def _joint_bands(scores: Floats, labelled: Array) -> Array:

@@ -10,7 +10,13 @@ from simkit.analyses.audit.analysis import Audit
 from simkit.analyses.audit.auditor import checked_scenario
 from simkit.analyses.audit.fit_checks import simulated_ones, statistic_names
 from simkit.analyses.audit.populations import FITTED_EFFECTS
-from simkit.analyses.audit.verdict_words import Audited, overview_columns, rate, verdict_on_many
+from simkit.analyses.audit.verdict_words import (
+    Audited,
+    explain_columns,
+    overview_columns,
+    rate,
+    verdict_on_many,
+)
 from simkit.analyses.phrases import average_meaning, decimals, direction_note, population, scope_note
 from simkit.core.errors import counted, listed
 from simkit.core.formatting import p_text
@@ -112,10 +118,7 @@ def fit_section(model: ModelAudit) -> list[Block]:
     fit = model.fit
     text = f"There are {_describe_design(model)}."
     if not model.has_best_fit:
-        shapes = "; and ".join(f"{name}, {model.populations[name]}" for name in model.shapes)
-        return [
-            Text(f"{text} The coverage column is that of {fit['simulator']}. The worst is over {shapes}.")
-        ]
+        return [Text(f"{text} {explain_columns({name: model.populations[name] for name in model.shapes})}")]
     if fit["total_prompts"] * fit["most_generations"] > fit["clusters"]:
         text += (
             f" The best fit has an icc of {fit['icc']:.3f} (90% limits {fit['icc_low']:.3f} to "

@@ -30,6 +30,13 @@ def rate(row: Any, measure: str) -> str:
     return f"{share(row[measure], row[f'{measure}_mcse'])}%"
 
 
+def explain_columns(populations: Mapping[str, str]) -> str:
+    """Say which scenarios are behind the columns of coverage and of worst coverage."""
+    first, *others = (f"{name} ({text})" for name, text in populations.items())
+    worst = f"The worst is also over {'; '.join(others)}." if others else "No other scenario counts."
+    return f"The coverage column is that of {first}. {worst}"
+
+
 class Audited:
     """The audit of one score or one difference.
 
@@ -135,7 +142,7 @@ class Audited:
         """Say at which level the default would cover enough, or what else is left to do."""
         if pd.notna(level := self.chosen["raised_level"]):
             return (
-                f"To be safe there too, report {self.raised_interval()}, from {self.command} with "
+                f"To be safe, report {self.raised_interval()}, from {self.command} with "
                 f"--confidence-level {level:g}, which covers at least {self.bar}.{self.more_data()}"
             )
         others = self.methods["method"][self.methods["qualifies"]]
@@ -173,8 +180,8 @@ class Audited:
             and (methods["qualifies"] & (methods["width"] < self.chosen["width"])).any()
         ):
             key.append(
-                "A narrower method that covers is not preferred: on real resamples, switching to one bought "
-                "little width, and paid for it in coverage."
+                "A narrower method that covers here is not preferred, since one benchmark can hide what "
+                "makes it fail."
             )
         table = replace(
             Table.of(columns, ["verdict"], name=f"{self.table_name}{self.suffix}"), caption=self.title
@@ -243,12 +250,28 @@ def verdict_on_many(audited: list[Any], noun: str, of_all: str) -> str:
     `noun` names its interval, and `of_all` all that were audited, as in "6 audited pairs".
     """
     short = [each for each in audited if not each.chosen["qualifies"]]
-    if not short:
+    if short:
+        text = f"The default {noun} holds for {len(audited) - len(short):,} of the {of_all}. "
+        text += (
+            f"It may be too narrow for {listed([each.name for each in short], 3)}. {_remedy_for_many(short)}"
+        )
+    else:
         worst = min(audited, key=lambda each: each.chosen["worst_coverage"]).worst
-        return f"Use the default {noun}: it holds for all {of_all}, and covers {worst} at worst."
-    text = f"The default {noun} holds for {len(audited) - len(short):,} of the {of_all}. "
-    text += f"It may be too narrow for {listed([each.name for each in short], 3)}."
+        text = f"Use the default {noun}: it holds for all {of_all}, and covers {worst} at worst."
+    if close := sum(_is_close_call(each.chosen) for each in audited):
+        text += (
+            f" For {close:,} of the {len(audited):,}, coverage is within Monte Carlo error of the bar: more "
+            "--replications would settle it."
+        )
+    return text
+
+
+def _remedy_for_many(short: list[Audited]) -> str:
+    """Say what to do about the scores or differences for which the default falls short."""
     levels = [each.chosen["raised_level"] for each in short]
+    more = f"more {short[0].drawn_afresh}"
+    if pd.isna(levels).all():
+        return f"No higher --confidence-level was found to mend that: run {more}."
     if pd.isna(levels).any():
-        return f"{text} Use the level needed, where the table has one, or run more {short[0].drawn_afresh}."
-    return f"{text} To be safe, run {short[0].command} with --confidence-level {max(levels):g} for those."
+        return f"Use the level needed, where the table has one, or run {more}."
+    return f"To be safe, run {short[0].command} with --confidence-level {max(levels):g} for those."

@@ -26,6 +26,7 @@ RESAMPLES = {
     "MMLU-Pro, 60 sources": ("mmlu_pro", "subcluster", 60),
     "MMLU-Pro, 14 subjects": ("mmlu_pro", "cluster", None),
 }
+BATCHES = 10  # of each pair's resamples, for the Monte Carlo SE of the median width
 QUANTILES = (0, 0.001, 0.003, 0.01, 0.03, 0.1, 0.25, 0.5)
 STRESS = {
     "clusters": [5, 10, 30, 100],
@@ -85,11 +86,12 @@ def _resampled(
     pair: PairSums, clusters: int | None, count: int, rng: np.random.Generator
 ) -> dict[str, float]:
     found = pair.limits(rng.integers(pair.clusters, size=(count, clusters or pair.clusters)))
-    widths = {method: np.mean(high - low) for method, (low, high) in found.items()}
+    widths = {method: (high - low).reshape(BATCHES, -1).mean(axis=1) for method, (low, high) in found.items()}
     covers = {
         method: np.mean((low <= pair.truth) & (pair.truth <= high)) for method, (low, high) in found.items()
     }
-    return covers | {"width": widths["robust"] / widths["cr2"], "count": count}
+    width = widths["robust"].sum() / widths["cr2"].sum()
+    return covers | {"width": width, "batch_widths": widths["robust"] / widths["cr2"], "count": count}
 
 
 def pairs(name: str, folder: Path) -> Iterator[Row]:
@@ -105,8 +107,8 @@ def pairs(name: str, folder: Path) -> Iterator[Row]:
     for half, own in [("all", table), *table.groupby("half")]:
         scenario, count = f"{name}: {half}", own["count"].to_numpy()
         yield scenario, "robust", "pairs", len(own), np.nan
-        batches = [np.median(rng.choice(own["width"], len(own))) for _ in range(100)]
-        yield scenario, "robust", "width", own["width"].median(), np.std(batches)
+        medians = np.median(np.stack(own["batch_widths"]), axis=0)
+        yield scenario, "robust", "width", own["width"].median(), medians.std(ddof=1) / np.sqrt(BATCHES)
         for method in METHODS:
             rates = own[method].to_numpy()
             redrawn = rng.binomial(count, rates, (200, len(own))) / count

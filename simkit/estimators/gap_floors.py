@@ -18,11 +18,11 @@ from simkit.estimators.paired_tests import NORMAL
 from simkit.estimators.skew import SkewedT
 
 # These were chosen on resamples of MMLU-Pro and LiveBench, and on simulations; see docs/methods.md.
-_UNSEEN_DESIGN_EFFECT = 3850.0  # the scale of what unsampled clusters add, in units of the variance within
+_UNSEEN_DESIGN_EFFECT = 5000.0  # the scale of what unsampled clusters add, in units of the variance within
 _HALF_SIZE = 5  # the cluster size at which that is about half of what it is for very large clusters
 _LARGE_SIZE = 300  # beyond this cluster size it grows with the size again, as it would at a fixed icc
 _HALF_COUNT = 18  # the number of clusters at which it is half of what it is for very few
-_FITTED_SHARE = 0.6  # the share of the fitted variance between clusters that is added to it
+_LESSER_GAP = 0.15  # in m/G: how far that test is stretched towards 0, as a missed cluster may lack the gap
 _UNSEEN_GAP = 0.07  # the least gap that an unsampled share of the clusters is taken to hold
 _WEIGHTING_ICC = 0.1  # the icc that is assumed to weight clusters by precision, as for one score
 
@@ -83,7 +83,7 @@ class GapFloors:
         With V the variance within levels, τ² a random-effects estimate of that between them, and h their
         shares of the weight, the first has the variance V + τ²·Σh² and Student's t. All levels inform τ², so
         the small ones help to judge the large ones. The second assumes a least design effect, which is no
-        estimate, and so has the normal quantile.
+        estimate, and so has the normal quantile. It reaches a little further towards 0 than away from it.
         """
         outcomes, mean = self.outcomes, self.gaps.mean
         within = dot(groups.shares * groups.weights, prompt_variances(groups.summary))
@@ -91,10 +91,11 @@ class GapFloors:
             groups.shares, groups.shares
         )
         fitted = self.with_rare_outcomes(within + between, outcomes)
-        least = within * self._least_design_effect(ratio(outcomes, levels), levels) + _FITTED_SHARE * between
+        least = within * self._least_design_effect(ratio(outcomes, levels), levels)
+        towards_zero = -_LESSER_GAP * ratio(mean, levels)
         return [
             SkewedT.with_slope(mean, fitted, levels - 1, self.slope),
-            SkewedT.with_slope(mean, self.with_rare_outcomes(least, outcomes), NORMAL, np.array(0.0)),
+            SkewedT.with_slope(mean, self.with_rare_outcomes(least, outcomes), NORMAL, towards_zero),
             self.unseen_share(outcomes, levels),
         ]
 

@@ -25,7 +25,10 @@ RESAMPLES = {
     "MMLU-Pro, 8 sources": ("mmlu_pro", "subcluster", 8),
     "MMLU-Pro, 60 sources": ("mmlu_pro", "subcluster", 60),
     "MMLU-Pro, 14 subjects": ("mmlu_pro", "cluster", None),
+    "simple-evals-ru, its tasks pooled": ("simple_evals_ru", "cluster", None),
+    "XSTest, 18 types": ("xstest", "cluster", None),
 }
+SCORES = {"xstest": "human_refused", "simple_evals_ru": "score"}  # where a file has several to choose from
 BATCHES = 10  # of each pair's resamples, for the Monte Carlo SE of the median width
 QUANTILES = (0, 0.001, 0.003, 0.01, 0.03, 0.1, 0.25, 0.5)
 STRESS = {
@@ -72,9 +75,14 @@ TIES: dict[str, dict[str, Any]] = {
 
 def _board(name: str, folder: Path) -> simkit.Outcomes:
     """Read a leaderboard, with its models in the order of their names."""
-    cluster = RESAMPLES[name][1]
+    source, cluster, _ = RESAMPLES[name]
+    results: Path | pd.DataFrame = folder / "results.csv.gz"
+    if score := SCORES.get(source):
+        results = pd.read_csv(results).assign(score=lambda rows: rows[score])[
+            ["model", "prompt_id", cluster, "score"]
+        ]
     prompts = {"prompts": folder / "prompts.csv.gz"} if cluster == "subcluster" else {}
-    board = simkit.read(folder / "results.csv.gz", cluster=cluster, **prompts)
+    board = simkit.read(results, cluster=cluster, **prompts)
     return board.outcomes[np.argsort(board.models)]
 
 

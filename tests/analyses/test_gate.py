@@ -125,7 +125,7 @@ def test_model_chooses_candidates_and_the_baseline_stays(cli):
         ("--against old --margin 10 --range 0,10", "from 0 to 10"),
         ("--against old --margin 0.01 --alternative less", "give greater"),
         ("--against old --margin 0.01 --alternative greater --lower-is-better", "give less"),
-        ("--against old --alternative less --adjustment step_down", "two-sided"),
+        ("--against old --alternative less --adjustment step_down", "one-sided tests"),
         ("--adjustment step_down --method cr2", "robust"),
         ("--pass-k 1 --range 0,10", "pass or fail"),
     ],

@@ -195,7 +195,7 @@ def compare(
     asked = check_question(target, average, confidence_level) | {"alternative": alternative}
     method, settings = by_name(method, {})
     obstacle = (
-        obstacle_to_step_down(board.outcomes, target) if alternative == "two-sided" else "--alternative"
+        obstacle_to_step_down(board.outcomes, target) if alternative == "two-sided" else "one-sided tests"
     )
     adjustment = choose_adjustment(adjustment, method == "robust", obstacle)
     ks = [] if pass_k is None else check_ks(pass_k)

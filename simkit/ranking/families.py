@@ -86,13 +86,10 @@ class PairFamily:
         """The sign flips of each leaderboard for which the step-down could change a p-value."""
         if self.adjustment == "holm" or obstacle_to_step_down(self.outcomes, self.target):
             return {}
-        several = np.count_nonzero(np.isfinite(self.tests.p_value), axis=-1) > 1
-        first, second = self._positions
+        tested, (first, second) = np.isfinite(self.tests.p_value), self._positions
         return {
-            index: SignFlips.of(
-                self.outcomes[index], first, second, self.tests.estimate[index], self.target, self.average
-            )
-            for index in map(tuple, np.argwhere(several))
+            index: SignFlips.of(self.outcomes[index], first, second, tested[index], self.target, self.average)
+            for index in map(tuple, np.argwhere(tested.sum(axis=-1) > 1))
         }
 
     def rank_limits(self, level: float, sign: int = 1) -> RankLimits:

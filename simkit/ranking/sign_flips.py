@@ -12,6 +12,7 @@ from functools import lru_cache
 import numpy as np
 
 from simkit.core.arrays import Array, Floats, dot, frozen, ratio
+from simkit.core.layout import Layout
 from simkit.core.outcomes import Outcomes
 from simkit.core.targets import Average, Target
 
@@ -35,30 +36,25 @@ class SignFlips:
 
     @classmethod
     def of(
-        cls, board: Outcomes, first: Array, second: Array, estimates: Floats, target: Target, average: Average
+        cls, board: Outcomes, first: Array, second: Array, tested: Array, target: Target, average: Average
     ) -> "SignFlips":
-        """Sum the pairs' differences on their shared prompts, from outcomes of shape (models, prompts)."""
-        present = np.broadcast_to(board.trials > 0, board.shape)
+        """Sum the pairs' differences on their shared prompts, from outcomes of shape (models, prompts).
+
+        A model that is in no `tested` pair has no say in the groups, so leaving it out changes nothing.
+        """
+        present = np.zeros(board.shape, dtype=bool)
+        models = np.union1d(first[tested], second[tested])
+        present[models] = np.broadcast_to(board.trials > 0, board.shape)[models]
         columns = np.flatnonzero(present.any(axis=0))
-        units, weights = _units_and_weights(board, present, columns, target, average)
-        groups = _merged(units)
-        order = np.argsort(groups, kind="stable")
-        has, weights = present[:, columns[order]].astype(float), weights[order]
-        scores = (board.scores[:, columns[order]] - board.scores[present].mean()) * has
-        totals, shares = np.empty((2, groups.max() + 1, len(first)))
-        ends = np.cumsum(np.bincount(groups))
-        for group, own in enumerate(map(slice, [0, *ends], ends)):
-            weighted = (has[:, own] * weights[own]).T
-            sums = scores[:, own] @ weighted
-            totals[group] = sums[first, second] - sums[second, first]
-            shares[group] = (has[:, own] @ weighted)[first, second]
-        weighted = scores * weights
-        squares = weighted**2 @ has.T - weighted @ weighted.T
-        shared = shares.sum(axis=0)
-        # A pair that lacks prompts may weight the rest otherwise than the whole board does.
-        totals += ratio(shares, shared) * (np.nan_to_num(estimates) * shared - totals.sum(axis=0))
-        steadying = _STEADYING * np.maximum(squares[first, second] + squares[second, first], 0)
-        scale = np.sqrt(dot(totals.T, totals.T) + steadying)
+        benchmarks, clusters, units = _labels(board, present, columns, target)
+        has, groups = present[:, columns].astype(float), _merged(units)
+        gaps = _Gaps((board.scores[:, columns] - board.scores[present].mean()) * has, has, first, second)
+        totals, squares = np.zeros((groups.max() + 1, len(first))), np.zeros(len(first))
+        for own in _positions_by_label(benchmarks):
+            sums, own_squares = gaps.of_benchmark(own, clusters[own] if average == "macro" else own, groups)
+            totals += sums
+            squares += own_squares
+        scale = np.sqrt(dot(totals.T, totals.T) + _STEADYING * squares)
         return cls(ratio(totals, scale).T.astype(np.float32))
 
     def step_down(self, pairs: Array) -> Floats:
@@ -81,12 +77,58 @@ class SignFlips:
         return np.asarray(shares / signs.shape[1])
 
 
-def _units_and_weights(
-    board: Outcomes, present: Array, columns: Array, target: Target, average: Average
-) -> tuple[Array, Floats]:
-    """Label these columns with the independent units that the target draws, and give their weights.
+@dataclass(frozen=True)
+class _Gaps:
+    """Sums over the prompts that each pair shares, taken for all the pairs at once as matrix products."""
 
-    The units are clusters for new clusters, and else prompts. So they are in a benchmark with one cluster.
+    scores: Floats
+    """Of shape (models, prompts), and 0 where a model has no result."""
+    has: Floats
+    """1 where it has one."""
+    first: Array
+    second: Array
+
+    def of_benchmark(self, columns: Array, clusters: Array, groups: Array) -> tuple[Floats, Floats]:
+        """Return Σw·d in each group, and Σw²d², with the weights of each pair's own estimate.
+
+        Those give the same weight to each of the `clusters` in which the pair shares a prompt. A cluster that
+        some model has only part of is summed alone, since its prompts' weights then differ by pair.
+        """
+        _, numbers, sizes = np.unique(clusters, return_inverse=True, return_counts=True)
+        counts = Layout(numbers, len(sizes)).total(self.has[:, columns])
+        is_partial = ((counts > 0) & (counts < sizes)).any(axis=0)[numbers]
+        sums, (squares, shared) = (
+            np.zeros((groups.max() + 1, len(self.first))),
+            np.zeros((2, len(self.first))),
+        )
+        for part in _positions_by_label(np.where(is_partial, numbers, -1)):
+            scores, has = self.scores[:, columns[part]], self.has[:, columns[part]]
+            weights = 1 / sizes[numbers[part]]
+            weighted, share = scores * weights, ((has * weights) @ has.T)[self.first, self.second]
+            factor = ratio(np.ones(1), share) if is_partial[part[0]] else np.ones(1)
+            shared += factor * share
+            squares += factor**2 * np.maximum(self._both_ways(weighted**2 @ has.T - weighted @ weighted.T), 0)
+            for own in _positions_by_label(groups[columns[part]]):
+                group = groups[columns[part[own[0]]]]
+                sums[group] += factor * self._both_ways(weighted[:, own] @ has[:, own].T, -1)
+        return ratio(sums, shared), ratio(squares, shared**2)
+
+    def _both_ways(self, by_model: Floats, sign: int = 1) -> Floats:
+        """Add each pair's entry in a matrix of models to `sign` times that of the reversed pair."""
+        return np.asarray(by_model[self.first, self.second] + sign * by_model[self.second, self.first])
+
+
+def _positions_by_label(labels: Array) -> list[Array]:
+    """List the positions that have each distinct label."""
+    order = np.argsort(labels, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
+
+
+def _labels(board: Outcomes, present: Array, columns: Array, target: Target) -> tuple[Array, Array, Array]:
+    """Label these columns with their benchmarks, their clusters, and the independent units that are drawn.
+
+    The units are clusters for new clusters, and else prompts. A benchmark with one cluster has its prompts as
+    clusters. Where each cluster is one prompt it is the unit, since other benchmarks may translate it.
     """
 
     def labels(codes: Array) -> Array:
@@ -97,15 +139,14 @@ def _units_and_weights(
     benchmarks = (
         np.zeros_like(columns) if board.benchmark_layout is None else labels(board.benchmark_layout.codes)
     )
-    units, weights = prompts + board.layout.count, np.empty(len(columns))
-    for benchmark in np.unique(benchmarks):
-        own = benchmarks == benchmark
-        sizes = np.bincount(clusters[own])
-        count = np.count_nonzero(sizes)
-        weights[own] = 1 / (own.sum() if average == "micro" else count * sizes[clusters[own]])
-        if target == "new_clusters" and count > 1:
+    units = prompts + board.layout.count
+    for own in _positions_by_label(benchmarks):
+        count = len(np.unique(clusters[own]))
+        if count == 1 and board.benchmark_layout is not None:
+            clusters[own] = units[own]
+        elif count > 1 and (target == "new_clusters" or count == len(np.unique(prompts[own]))):
             units[own] = clusters[own]
-    return units, weights
+    return benchmarks, clusters, units
 
 
 def _merged(units: Array) -> Array:

@@ -264,6 +264,15 @@ def test_rows_that_the_baseline_lacks_too_do_not_stop_a_pass():
     assert gated(table).decision == "pass"
 
 
+@pytest.mark.parametrize(("missing", "decision"), [("drop", "fail"), ("zero", "pass")])
+def test_a_note_says_when_the_baselines_empty_rows_count_as_its_failures(missing, decision):
+    table = runs(2000, new=60)
+    table["score"] = table["score"].mask((table["model"] == "old") & table["prompt_id"].between(1000, 1199))
+    result = gated(table, missing=missing)
+    assert result.decision == decision
+    assert ("200 empty rows of the baseline" in " ".join(result.notes)) == (missing == "zero")
+
+
 @pytest.mark.parametrize(("absent", "decision"), [(10, "fail"), (600, "unclear")])
 def test_a_fail_stays_only_if_no_scores_of_the_lacking_rows_could_undo_it(absent, decision):
     result = gated(runs(2000, new=200).query(f"model == 'old' or prompt_id < {2000 - absent}"))

@@ -232,3 +232,20 @@ def test_livebench_is_ranked_whole():
     assert_agrees_with_compare(board, ranking)
     assert ranking.models["complete_rank"][:2].tolist() == [1, 2]
     assert (len(ranking.models), ranking.complete.models, ranking.complete.columns) == (93, 84, 864)
+
+
+def test_an_own_interval_holds_the_rank_though_a_verdict_of_its_own_goes_against_the_order():
+    """B beats A at p = 1/32, which is enough among A's pairs but not among all."""
+    blocks = [{"A": right(10, 40), "B": right(16, 40)}, {"A": right(380, 400), "C": right(20, 400)}]
+    board = board_from([*blocks, {"B": right(200, 400), "C": right(200, 400)}])
+    first = simkit.rank(board, adjustment="holm", **QUICK).models.iloc[0]
+    assert first[["model", "rank", "own_rank_low", "own_rank_high"]].tolist() == ["A", 1, 1, 2]
+
+
+def test_a_model_that_rank_leaves_out_changes_no_p_value_of_compare():
+    table = ragged_results().query("model != 'm6' and (model == 'm0' or prompt_id < 350)")
+    board = simkit.read(table.query("model != 'm0' or suite == 'chat'"), score="score", benchmark="suite")
+    ranked = simkit.rank(board, target="new_prompts", **QUICK).pairs
+    compared = simkit.compare(board, target="new_prompts").differences
+    assert "m0" not in {*ranked["a"], *ranked["b"]}
+    assert sorted(compared["p_adjusted"].dropna()) == pytest.approx(sorted(ranked["p_adjusted"].dropna()))

@@ -19,16 +19,19 @@ def leaderboard(replications=None, **settings):
     return simkit.simulate("leaderboard", replications=replications, rng=0, **settings).outcomes
 
 
+@pytest.mark.parametrize("in_first_benchmark", [8, 3])
 @pytest.mark.parametrize("average", ["micro", "macro"])
-def test_the_step_down_equals_a_closed_test_by_brute_force(average):
+def test_the_step_down_equals_a_closed_test_by_brute_force(average, in_first_benchmark):
     """A pair's adjusted p-value is the largest, over all sets of pairs that hold it, of that set's own."""
     rng, clusters = np.random.default_rng(0), np.repeat(np.arange(8), [3, 9, 4, 6, 12, 5, 7, 4])
     scores, present = rng.random((4, 50)) * [[1], [0.9], [0.7], [0.4]], np.ones((4, 50), dtype=bool)
-    present[1, clusters == 2] = False
+    present[1, clusters == 2] = present[2, 4:11] = present[3, 24:33] = False
+    benchmarks = (clusters >= in_first_benchmark).astype(int)
     first, second = np.triu_indices(4, 1)
     shared = present[first] & present[second]
-    weights = shared / (1 if average == "micro" else np.bincount(clusters)[clusters])
-    parts = (scores[first] - scores[second]) * weights / weights.sum(axis=1, keepdims=True)
+    in_own_cluster = shared.astype(float) @ (clusters[:, None] == clusters)
+    weights = shared / (1 if average == "micro" else np.maximum(in_own_cluster, 1))
+    parts = (scores[first] - scores[second]) * weights / (weights @ (benchmarks[:, None] == benchmarks))
     sums = parts @ np.eye(8)[clusters]
     scale = np.sqrt((sums**2).sum(axis=1) + 3 * (parts**2).sum(axis=1))
     flipped = np.abs(np.array(list(itertools.product([1, -1], repeat=8))) @ sums.T) / scale
@@ -37,8 +40,11 @@ def test_the_step_down_equals_a_closed_test_by_brute_force(average):
         for chosen in map(list, itertools.combinations(range(6), size)):
             largest = flipped[:, chosen].max(axis=1)
             expected[chosen] = np.maximum(expected[chosen], np.mean(largest >= largest[0] - 1e-4))
-    board = simkit.Outcomes(scores * present, present.astype(int), clusters)
-    flips = SignFlips.of(board, first, second, sums.sum(axis=1), "new_clusters", average)
+    board = simkit.Outcomes(scores * present, present.astype(int), clusters, benchmarks=benchmarks)
+    estimates = family(board, average=average).tests.estimate
+    np.testing.assert_allclose(sums.sum(axis=1) / len(set(benchmarks)), estimates)
+    flips = SignFlips.of(board, first, second, np.ones(6, dtype=bool), "new_clusters", average)
+    np.testing.assert_allclose(flips.contributions, sums / scale[:, None], atol=1e-6)
     np.testing.assert_allclose(flips.step_down(np.arange(6)), expected)
     assert len(set(expected)) > 3
 
@@ -61,6 +67,30 @@ def test_two_tiers_of_tied_models_keep_their_ranks(target, settings):
     assert ((low <= best) & (high >= worst)).all(axis=1).mean() > 0.95 - allowance(0.95, 300)
     low, high = found.own_rank_limits(0.95)
     assert ((low <= best) & (high >= worst)).mean(axis=0).min() > 0.95 - allowance(0.95, 300)
+
+
+def tied_models(design):
+    """Draw 200 leaderboards of 8 equal models on 240 prompts."""
+    scores, prompt = np.random.default_rng(0).random((200, 8, 240)) < 0.5, np.arange(240)
+    if design == "translations":
+        return simkit.Outcomes(np.tile(scores[..., :60], 4), clusters=prompt % 60, benchmarks=prompt // 60)
+    trials = np.ones(scores.shape, dtype=int)
+    trials[:, 1:, (prompt < 120) & (prompt % 24 >= 4)] = 0  # only the first model ran these
+    labels = {"benchmarks": prompt // 120} if design == "ragged suite" else {"clusters": prompt // 24}
+    return simkit.Outcomes(scores * trials, trials, **labels)
+
+
+@pytest.mark.parametrize(
+    "design, target, average",
+    [
+        ("ragged suite", "new_prompts", "micro"),
+        ("ragged clusters", "new_prompts", "macro"),
+        ("translations", "new_prompts", "micro"),
+    ],
+)
+def test_tied_models_are_rarely_told_apart_where_prompts_are_unequal_or_repeated(design, target, average):
+    adjusted = family(tied_models(design), target=target, average=average).adjusted
+    assert (adjusted <= 0.05).any(axis=1).mean() < 0.05 + allowance(0.95, 200)
 
 
 def test_it_lies_between_each_pairs_own_p_value_and_holms_and_is_sharper():

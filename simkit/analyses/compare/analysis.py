@@ -225,7 +225,7 @@ def compare(
         if margin is not None:
             tables = with_decision(tables, margin, tests, board, order, lacking)
             tables["gate"]["target_is_default"] = not is_target_stated
-            notes += _large_margin_note(margin, board.units)
+            notes += [*_large_margin_note(margin, board.units), *lacking.weakened_baseline_note()]
     shown = {name: table.drop(columns="warning", errors="ignore") for name, table in tables.items()}
     return Comparison(
         notes=tuple(notes),

@@ -1,5 +1,6 @@
 """The rows that a baseline has and its candidates lack, and how they are counted."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
@@ -69,6 +70,16 @@ class LackingRows:
         worst = score_for_missing(board.units, board.missing_as, rows)
         notes = *board.notes, f"Scored as {worst:g}: {rows}."
         return replace(board, outcomes=self._scored_as(worst), notes=notes)
+
+    def weakened_baseline_note(self) -> Iterator[str]:
+        """Note that the baseline's own empty rows were given the worst score, which can hide a loss."""
+        empty = self.board.missing[self.board.position(self.baseline)]
+        if empty and self.board.missing_as in ("zero", "worst"):
+            yield (
+                f"--missing {self.board.missing_as} also gave the worst score to "
+                f"{counted(empty, 'empty row')} of the baseline, which makes a pass easier. If "
+                f"{self.baseline} was never run on them, take those prompts out of the file."
+            )
 
     def at_best(self) -> Outcomes | None:
         """Return the outcomes with each of them given the best score.

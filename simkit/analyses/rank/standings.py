@@ -79,8 +79,9 @@ def standings(
         "rank": places,
         "rank_low": low,
         "rank_high": high,
-        "own_rank_low": own_low,
-        "own_rank_high": own_high,
+        # On ragged results, a verdict that only a model's own adjustment gives may go against the order.
+        "own_rank_low": np.minimum(own_low, places),
+        "own_rank_high": np.maximum(own_high, places),
         "could_be_best": low == 1,
     }
     if top is not None:

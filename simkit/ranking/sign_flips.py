@@ -96,7 +96,7 @@ class _Gaps:
         """
         _, numbers, sizes = np.unique(clusters, return_inverse=True, return_counts=True)
         counts = Layout(numbers, len(sizes)).total(self.has[:, columns])
-        is_partial = ((counts > 0) & (counts < sizes)).any(axis=0)[numbers]
+        is_partial = np.asarray(((counts > 0) & (counts < sizes)).any(axis=0))[numbers]
         sums, (squares, shared) = (
             np.zeros((groups.max() + 1, len(self.first))),
             np.zeros((2, len(self.first))),

@@ -15,6 +15,7 @@ UNBOUNDED_ASSUMPTION = (
     "The scores have no limit, so robust assumes that the tail beyond the largest score seen is no heavier "
     "than the data suggest: a rare, far larger score would be missed."
 )
+ANYTIME_ASSUMPTION = "anytime holds however often you look, provided that results arrive in random order."
 ADJUSTMENT_NAMES = {"step_down": "the step-down adjustment", "holm": "Holm's adjustment"}
 _SCOPES = {
     "benchmarks": "The benchmarks stay fixed.",

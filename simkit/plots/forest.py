@@ -5,6 +5,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.markers import CARETLEFT, CARETRIGHT
 
+from simkit.core.arrays import Array
 from simkit.core.formatting import number
 from simkit.core.short_names import short_names
 from simkit.plots import style
@@ -12,6 +13,7 @@ from simkit.plots import style
 # These are all judgements of what reads well.
 _ROW_FILL = 0.75  # the share of a row's height over which its intervals are spread
 _MARGIN = 0.04  # beside the outermost limits, as a share of their range
+_OPEN_MARGIN = 0.15  # the same, on a side where an interval has no end, so that its arrow shows
 _MIN_MARGIN = 0.002  # as a share of the largest value, so that it suits any units
 _MAX_MODELS_FOR_ONE_SCALE = 25  # with more, the scale is repeated at the top
 
@@ -34,18 +36,14 @@ def plot_forest(
     the open end of a row whose `alternative` is one-sided; each ends in an arrowhead.
     """
     ax = style.new_axes() if ax is None else ax
-    scores = _with_open_ends(scores)
+    scores = with_open_ends(scores)
     xlim = xlim or score_range(scores)
     models, looks = scores.drop_duplicates("model"), series_looks(scores)
     places = np.arange(len(models))
     for index, (series, look) in enumerate(looks.items()):
         rows, colour = scores[scores.get("series", scores["method"]) == series], look["color"]
         y = places + (index - (len(looks) - 1) / 2) * _ROW_FILL / len(looks)
-        ends = rows["low"].replace(-np.inf, xlim[0]), rows["high"].replace(np.inf, xlim[1])
-        ax.hlines(y, *ends, color=colour, linewidth=1.2)
-        for end, edge, arrow in zip(("low", "high"), xlim, (CARETLEFT, CARETRIGHT), strict=True):
-            if len(open_at := y[np.isinf(rows[end])]):
-                ax.plot(np.full(len(open_at), edge), open_at, color=colour, marker=arrow, linestyle="none")
+        draw_limits(ax, rows, y, xlim, colour)
         ax.plot(rows["estimate"], y, color=colour, marker=look["marker"], linestyle="none", label=series)
         if "among_best" in rows:
             beaten = rows["among_best"].isin([False]).to_numpy()
@@ -69,7 +67,17 @@ def plot_forest(
     return ax
 
 
-def _with_open_ends(scores: pd.DataFrame) -> pd.DataFrame:
+def draw_limits(ax: Axes, rows: pd.DataFrame, heights: Array, xlim: tuple[float, float], colour: str) -> None:
+    """Draw a line from each row's low to its high. An infinite end becomes an arrowhead at the edge."""
+    ends = rows["low"].replace(-np.inf, xlim[0]), rows["high"].replace(np.inf, xlim[1])
+    ax.hlines(heights, *ends, color=colour, linewidth=1.2)
+    for end, edge, arrow in zip(("low", "high"), xlim, (CARETLEFT, CARETRIGHT), strict=True):
+        if len(open_at := heights[np.isinf(rows[end])]):
+            edges = np.full(len(open_at), edge)
+            ax.plot(edges, open_at, color=colour, marker=arrow, markersize=5, linestyle="none")
+
+
+def with_open_ends(scores: pd.DataFrame) -> pd.DataFrame:
     """Make the open end of each one-sided interval infinite, so that it does not stretch the axis."""
     sides = scores.get("alternative", pd.Series("two-sided", scores.index)).where(scores["low"].notna())
     return scores.assign(
@@ -84,8 +92,9 @@ def series_looks(scores: pd.DataFrame) -> dict[str, style.Look]:
 
 def score_range(scores: pd.DataFrame) -> tuple[float, float]:
     """Find the range that holds every estimate and interval, with a margin."""
-    values = _with_open_ends(scores)[["estimate", "low", "high"]].to_numpy().ravel()
-    values = values[np.isfinite(values)]
-    low, high = (values.min(), values.max()) if values.size else (0, 1)
-    margin = max(_MARGIN * (high - low), _MIN_MARGIN * (max(-low, high) or 1))
-    return low - margin, high + margin
+    values = with_open_ends(scores)[["estimate", "low", "high"]].to_numpy().ravel()
+    finite = values[np.isfinite(values)]
+    low, high = (finite.min(), finite.max()) if finite.size else (0, 1)
+    shares = (_OPEN_MARGIN if end in values else _MARGIN for end in (-np.inf, np.inf))
+    below, above = (max(share * (high - low), _MIN_MARGIN * (max(-low, high) or 1)) for share in shares)
+    return low - below, high + above

@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.markers import CARETLEFT
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
@@ -116,7 +117,7 @@ def test_model_chooses_candidates_and_the_baseline_stays(cli):
         ("--alternative greater", "--against"),
         ("--against olde", "did you mean 'old'"),
         ("--against olde --model new", "did you mean 'old'"),
-        ("--against old --model old", "only one model"),
+        ("--against old --model old", "--model chooses the candidates"),
         ("--against old --margin 3", "give 0.03"),
         ("--against old --margin 1", "give 0.01"),
         ("--against old --margin 3%", "give 0.03"),
@@ -171,6 +172,36 @@ def test_every_benchmark_must_pass_though_the_average_does():
     assert "(1 point) in law." in result.gate["reason"][0]
     assert gated(suite(law=20, art=-300), benchmark="part").decision == "unclear"
     assert gated(suite(law=0, art=-300), benchmark="part").decision == "pass"
+
+
+def test_no_table_or_figure_shows_a_pass_on_the_average_as_the_candidates_pass():
+    same = suite(law=0, art=0).query("model == 'new'").assign(model="same")
+    result = gated(pd.concat([suite(law=100, art=-300), same]), benchmark="part")
+    rows = [line.strip("| ").split("|") for line in result.to_markdown(caption=False).splitlines()[2:]]
+    assert [[row[at].strip() for at in (0, -2, -1)] for row in rows] == [
+        ["new", "pass", "fail"],
+        ["same", "pass", "pass"],
+    ]
+    assert result.plot().get_suptitle().endswith("over all 6 tests: fail")
+
+
+def test_the_advice_is_on_the_first_test_to_fail_and_not_on_one_that_would_never_settle():
+    table = suite(law=26, art=20)  # art's loss is exactly the margin
+    advice = gated(table, benchmark="part").gate["advice"][0]
+    times = float(re.search(r"roughly ([\d.]+) times as many prompts .* give a fail in law", advice)[1])
+    copies = [table.assign(prompt_id=table["prompt_id"] + 2000 * at) for at in range(round(1.5 * times))]
+    assert gated(pd.concat(copies), benchmark="part").decision == "fail"
+
+
+def test_the_advice_on_lacking_rows_counts_the_other_unclear_tests():
+    table = suite(law=0, art=20).query("model == 'old' or part == 'art' or prompt_id > 0")
+    assert gated(table, benchmark="part").gate["advice"][0].endswith("too wide in 1 other test.")
+
+
+def test_without_a_margin_the_finding_comes_before_the_table(cli):
+    runs(2000, new=200).to_csv("r.csv", index=False)
+    out = cli("compare", "r.csv", "--method", "anytime", "--target", "new_prompts").out
+    assert out.splitlines()[2].startswith("old is better than new") and "in random order" in out
 
 
 def test_a_fail_allows_for_the_number_of_rows_and_a_pass_does_not():
@@ -296,6 +327,7 @@ def test_pass_k_is_the_difference_of_the_estimates_and_is_gated():
     assert result.passes["difference"].tolist() == pytest.approx(scores["new"].array - scores["old"].array)
     assert result.passes["difference"].tolist() == pytest.approx([0.25, -0.25, 0.5, -0.5])
     assert result.differences["decision"][0] == "pass" and "in pass^4" in result.gate["reason"][0]
+    assert result.plot("passes").axes[0].get_yticklabels()[-1].get_text() == "pass^4 (fail)"
     assert result.decision == "fail" and "pass@2" in simkit.compare(simkit.read(table), pass_k=2).to_markdown(
         "passes"
     )
@@ -317,7 +349,8 @@ def test_the_figure_shades_the_losses_beyond_the_margin(lower, alternative):
     (shade,), (left, right) = ax.patches, ax.get_xlim()
     ends = sorted([shade.get_x(), shade.get_x() + shade.get_width()])
     assert ends == pytest.approx([0.05, right] if lower else [left, -0.05]) and right - left < 1
-    assert ax.get_yticklabels()[0].get_text() == "Ours − old (pass)"
+    assert ax.get_yticklabels()[0].get_text() == "Ours (pass)" and "candidate − old" in ax.get_xlabel()
+    assert [line.get_xdata()[0] for line in ax.lines if line.get_marker() == CARETLEFT] == [left] * lower
 
 
 @pytest.mark.parametrize("name", ["0/1, 10% also gain", "a suite of 2, one at the margin"])

@@ -216,6 +216,13 @@ def test_the_sets_of_leaders_come_first_and_follow_the_simultaneous_limits(cli):
     cli("rank", "r.csv", "--top", 6).refused("top is 6", "from 1 to 5")
 
 
+def test_a_model_with_few_results_is_marked_in_the_answer_and_the_figure():
+    table = pd.DataFrame({"id": range(40), "A": right(20, 40), "B": right(19, 40), "C": right(5, 40)})
+    ranking = simkit.rank(simkit.read(table.assign(C=table["C"][:6])), **QUICK)
+    assert "any of the 3 models could be the best. Of those, 1 ran under half" in ranking._repr_html_()
+    assert {name.get_text() for name in ranking.plot().axes[0].get_yticklabels()} == {"A", "B", "C †"}
+
+
 def test_an_own_interval_is_adjusted_only_for_the_models_own_pairs():
     """The leader beats each of five alike models with p = 2⁻⁷, which is below 0.05/5 but not 0.05/15."""
     board = board_from([{"A": right(28, 40)} | {model: right(20, 40) for model in "BCDEF"}])

@@ -12,6 +12,7 @@ from simkit.analyses.command import (
     FlagHeading,
     build_difference,
 )
+from simkit.core.errors import InputError
 from simkit.core.targets import ALTERNATIVES
 
 
@@ -26,6 +27,11 @@ def _prepare(args: Namespace) -> None:
     """Build the method, and have the baseline read too if --model names only the candidates."""
     build_difference(args)
     if args.model and args.against is not None:
+        if set(args.model) == {args.against}:
+            raise InputError(
+                f"--model chooses the candidates, and {args.against} is the baseline: name another model, or "
+                "leave --model out"
+            )
         args.model.append(args.against)
 
 
@@ -46,7 +52,11 @@ COMMAND = AnalysisCommand(
         ),
         PASS_K,
         FlagHeading("against a baseline"),
-        Flag("--against MODEL", "give each other model's score less this one's"),
+        Flag(
+            "--against MODEL",
+            "the baseline, by its name in the results: gives each other model's score less this one's. "
+            "--model then chooses the candidates",
+        ),
         Flag(
             "--margin D",
             "exit with 0 if no model is worse by more than D (0.01 is one point), 3 if one is, and 4 if that "
@@ -56,7 +66,7 @@ COMMAND = AnalysisCommand(
         Flag("--alternative", "greater gives lower limits alone, and less upper ones", choices=ALTERNATIVES),
     ],
     title="Which models differ?",
-    figures=r"(differences|benchmarks)(-\d+)?|verdicts",
+    figures=r"(differences|benchmarks|passes)(-\d+)?|verdicts",
     other_target=", or with --margin new_prompts",
     prepare=_prepare,
     exit_status=attrgetter("exit_status"),

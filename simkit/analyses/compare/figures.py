@@ -4,23 +4,24 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from simkit.analyses.compare.analysis import Comparison
+from simkit.analyses.compare.gate_blocks import decision_line
+from simkit.analyses.compare.pair_tables import part_names
 from simkit.analyses.phrases import ADJUSTMENT_NAMES
 from simkit.core.errors import counted
 from simkit.core.short_names import short_names
-from simkit.core.targets import LIMIT_COLUMNS
 from simkit.plots import style
-from simkit.plots.differences import VERDICT_COLOURS, plot_differences, plot_verdicts
+from simkit.plots.differences import VERDICT_COLOURS, drawn_values, plot_differences, plot_verdicts
 from simkit.report.blocks import Picture, even_parts
 
 # All are judgements of what reads well.
 _PAIRS_PER_FIGURE = 70
 _MIN_MODELS_FOR_MATRIX = 4
-_MAX_ROWS_BY_BENCHMARK = 140
+_MAX_ROWS_OF_PARTS = 140
+_PART_NOUNS = {"benchmarks": "each benchmark", "passes": "pass@k and pass^k"}
 
 
 def difference_pictures(comparison: Comparison, shown: pd.DataFrame, title: str) -> Iterator[Picture]:
@@ -31,19 +32,15 @@ def difference_pictures(comparison: Comparison, shown: pd.DataFrame, title: str)
     yield _intervals_picture("differences", "Each pair's difference", comparison, shown, title)
 
 
-def benchmark_picture(comparison: Comparison, shown: pd.DataFrame, title: str) -> Picture:
-    """Show the differences in each benchmark, for as many of the `shown` pairs as read well."""
-    table = comparison.benchmarks
-    assert table is not None
-    pairs = shown[["a", "b"]].head(max(_MAX_ROWS_BY_BENCHMARK // table["benchmark"].nunique(), 1))
-    subject = (
-        "Each pair's" if len(pairs) == len(shown) else f"For the first {counted(len(pairs), 'pair')}, the"
-    )
+def parts_picture(comparison: Comparison, name: str, shown: pd.DataFrame, title: str) -> Picture:
+    """Show the table benchmarks or passes, for as many of the `shown` pairs as read well."""
+    table = comparison.tables()[name].assign(part=part_names)
+    parts = table["part"].unique()
+    pairs = shown[["a", "b"]].head(max(_MAX_ROWS_OF_PARTS // len(parts), 1))
+    whose = "Each pair's" if len(pairs) == len(shown) else f"For the first {counted(len(pairs), 'pair')}, the"
     rows = pairs.merge(table, on=["a", "b"])
-    rows["benchmark"] = rows["benchmark"].map(short_names(list(table["benchmark"].unique()), 24))
-    return _intervals_picture(
-        "benchmarks", f"{subject} difference in each benchmark", comparison, rows, title
-    )
+    rows["part"] = rows["part"].map(short_names(list(parts), 24))
+    return _intervals_picture(name, f"{whose} difference in {_PART_NOUNS[name]}", comparison, rows, title)
 
 
 def _intervals_picture(
@@ -52,21 +49,23 @@ def _intervals_picture(
     """Draw the rows of a table of pairs, on several pages if there are many."""
     short, judged = short_names(comparison.models, 30), "judge_difference" in shown
     shown = shown.assign(a=shown["a"].map(short), b=shown["b"].map(short))
-    more_lines = judged + comparison.units.lower_is_better  # in the label of the axis
-    ends = LIMIT_COLUMNS[shown["alternative"].iloc[0]]
-    values = np.append(shown.filter(["difference", *ends, "judge_difference", "fail_limit"]), 0)
-    corners = [(np.nanmin(values), 0), (np.nanmax(values), 0)]
+    lower_is_better, is_gate = comparison.units.lower_is_better, comparison.gate is not None
+    # The lines that the title and the label of the axis have beyond their usual ones.
+    more_lines = judged + lower_is_better + comparison.has_baseline + 2 * is_gate
+    title, values = title + decision_line(comparison), drawn_values(shown)
 
     def draw(ax: Any = None, part: slice = slice(None)) -> Figure:
-        with style.canvas(ax, 1.2 + 0.17 * (len(shown.iloc[part]) + more_lines), title) as canvas:
-            canvas.axes[0].update_datalim(corners)  # so that all pages have one scale
+        rows = shown.iloc[part]
+        with style.canvas(ax, 1.2 + 0.17 * (len(rows) + more_lines), title) as canvas:
+            (panel,) = canvas.axes
+            panel.update_datalim([(values.min(), 0), (values.max(), 0)])  # so that all pages have one scale
             plot_differences(
-                shown.iloc[part], lower_is_better=comparison.units.lower_is_better, ax=canvas.axes[0]
+                rows, has_baseline=comparison.has_baseline, lower_is_better=lower_is_better, ax=panel
             )
             return canvas.figure
 
     caption = f"{subject} and its own interval. "
-    if comparison.gate is None:
+    if not is_gate:
         caption += f"A filled point differs after {ADJUSTMENT_NAMES[shown['adjustment'].iloc[0]]}."
     else:
         caption += "Losses beyond the margin are shaded, and a tick marks the limit that decides a fail."

@@ -5,9 +5,13 @@ from collections.abc import Iterator
 import pandas as pd
 
 from simkit.analyses.compare.analysis import Comparison
+from simkit.analyses.compare.gate import overall_decision
+from simkit.analyses.compare.pair_tables import part_names
 from simkit.analyses.phrases import decimals
 from simkit.core.errors import listed
 from simkit.report.blocks import Text
+
+OVER_ALL_TESTS = "over all\nits tests"  # the header of the decision on a candidate as a whole
 
 
 def decision_blocks(comparison: Comparison) -> Iterator[Text]:
@@ -63,10 +67,27 @@ def gate_rule(comparison: Comparison) -> str:
 
 
 def decision_columns(comparison: Comparison, rows: pd.DataFrame) -> dict[str, list[str]]:
-    """Format the last columns of a gate's table: any fail limit, and the decision with any obstacle."""
+    """Format the last columns of a gate's table: any fail limit, and the decision with any obstacle.
+
+    If a candidate has rows in other tables, its first row also gets the decision over all of them.
+    """
     limits = {"fail\nlimit": decimals(rows["fail_limit"], comparison.units.digits + 1)}
     decisions = [
         decision if pd.isna(obstacle) else f"{decision} ({obstacle})"
         for decision, obstacle in zip(rows["decision"], rows["obstacle"], strict=True)
     ]
-    return (limits if _has_own_fail_limit(comparison) else {}) | {"decision": decisions}
+    columns = (limits if _has_own_fail_limit(comparison) else {}) | {"decision": decisions}
+    parts = [table for table in (comparison.benchmarks, comparison.passes) if table is not None]
+    if parts and part_names(rows) is None:
+        by_candidate = pd.concat([rows, *parts]).groupby("a")["decision"].agg(overall_decision)
+        columns[OVER_ALL_TESTS] = rows["a"].map(by_candidate).tolist()
+    return columns
+
+
+def decision_line(comparison: Comparison) -> str:
+    """Give a line to append to a figure's title with any gate's decision, which other rows may have made."""
+    if comparison.gate is None:
+        return ""
+    gate = comparison.gate.iloc[0]
+    scope = f" over all {gate['tests']:,} tests" if gate["tests"] > 1 else ""
+    return f"\nThe gate's decision{scope}: {gate['decision']}"

@@ -4,13 +4,13 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from scipy import special
 
 from simkit.analyses.compare.gate import LACKING, NO_TEST, UNTRUSTED, Gate, is_for_narrower_target
+from simkit.analyses.compare.growth import growth_to_decide, headroom
 from simkit.core.errors import counted
 from simkit.core.formatting import interval_noun, number, percent
+from simkit.core.targets import LIMIT_COLUMNS
 from simkit.core.units import Units
 from simkit.io.missing import worst_score
 
@@ -21,10 +21,10 @@ Row = dict[Any, Any]
 
 def difference_with_limits(row: "Row | pd.Series[Any]", units: Units) -> str:
     """Word a row's difference with its interval, or with its one limit."""
-    gap, low, high = (number(row[name], units.digits + 1) for name in ("difference", "low", "high"))
-    level, noun = percent(row["confidence_level"]), interval_noun(row["alternative"])
-    limits = {"two-sided": f"{low} to {high}", "greater": low, "less": high}[row["alternative"]]
-    return f"{gap}, with a {level} {noun} of {limits}"
+    digits, alternative = units.digits + 1, row["alternative"]
+    limits = " to ".join(number(row[end], digits) for end in LIMIT_COLUMNS[alternative])
+    level, noun = percent(row["confidence_level"]), interval_noun(alternative)
+    return f"{number(row['difference'], digits)}, with a {level} {noun} of {limits}"
 
 
 @dataclass(frozen=True)
@@ -39,23 +39,20 @@ class GateWords:
     def reason(self, decision: str) -> str:
         """Give the reason for the decision in a sentence or two, from the row that weighs most in it."""
         row = self._deciding_row(decision)
-        count, total = int((self.rows["decision"] == decision).sum()), len(self.rows)
         worse = f"worse than {row['b']}{self._by_margin}"
-        if decision == "pass":
-            candidates = self.rows["a"].nunique()
-            claim = f"{row['a']} is not" if candidates == 1 else f"none of the {candidates:,} candidates is"
-            if total == 1:
-                return f"{claim} {worse}. {self._figures(row)}"
-            closest = f"{row['a']}{self._place(row)}"
-            return (
-                f"{claim} {worse}, in any of {total:,} tests. The closest is {closest}. {self._figures(row)}"
-            )
-        tally = f" Of {total:,} tests, {count:,} " if total > 1 else ""
         if decision == "fail":
-            tally += tally and ("fails." if count == 1 else "fail.")
-            return f"{row['a']} is {worse}{self._place(row)}. {self._figures(row)}{tally}"
-        tally += tally and f"{'is' if count == 1 else 'are'} unclear, and none fails."
-        return f"{self._doubt(row, worse)}{tally}"
+            return f"{row['a']} is {worse}{self._place(row)}. {self._figures(row)}{self._tally(decision)}"
+        if decision == "unclear":
+            return f"{self._doubt(row, worse)}{self._tally(decision)}"
+        if len(self.rows) == 1:
+            return f"{row['a']} is not {worse}. {self._figures(row)}"
+        claim, closest = f"{row['a']} is not", self._place(row) or " on the score itself"
+        if (candidates := self.rows["a"].nunique()) > 1:
+            claim, closest = f"none of the {candidates:,} candidates is", f" {row['a']}{self._place(row)}"
+        return (
+            f"{claim} {worse}, in any of {len(self.rows):,} tests. The narrowest pass is{closest}. "
+            f"{self._figures(row)}"
+        )
 
     def advice(self, decision: str) -> str | None:
         """Say what would settle an unclear decision."""
@@ -65,9 +62,13 @@ class GateWords:
         if row["obstacle"] == LACKING:
             worst = None if "gold" in self.features else worst_score(self.gate.units)[1]
             scoring = f"--missing {worst} gives them the worst score, and " if worst else ""
+            too_wide = int(((self.rows["decision"] == "unclear") & self.rows["obstacle"].isna()).sum())
+            others = (
+                f" The interval is also too wide in {counted(too_wide, 'other test')}." if too_wide else ""
+            )
             return (
-                f"To settle it, run the lacking rows, or say how to count them: {scoring}--missing drop "
-                "leaves them out, which is right only if their absence has nothing to do with their scores."
+                f"Run the lacking rows, or say how to count them: {scoring}--missing drop leaves them out, "
+                f"which is right only if their absence has nothing to do with their scores.{others}"
             )
         if row["obstacle"] == UNTRUSTED:
             mend = "label a random sample" if row["method"] == "robust" else "use --method robust"
@@ -82,8 +83,20 @@ class GateWords:
         points = f" ({100 * margin:.10g} point{'' if margin == 0.01 else 's'})"
         return f" by more than {margin:g}{points if self.gate.units.is_proportion else ''}" if margin else ""
 
+    def _tally(self, decision: str) -> str:
+        """Give a sentence to append that counts the tests that fail or are unclear, if there are several."""
+        count, total = int((self.rows["decision"] == decision).sum()), len(self.rows)
+        if total == 1:
+            return ""
+        if decision == "fail":
+            return f" Of {total:,} tests, {count:,} {'fails' if count == 1 else 'fail'}."
+        return f" Of {total:,} tests, {count:,} {'is' if count == 1 else 'are'} unclear, and none fails."
+
     def _deciding_row(self, decision: str) -> Row:
-        """Choose the clearest fail, the narrowest pass, or the unclear row that is hardest to settle."""
+        """Choose the clearest fail, the narrowest pass, or the unclear row that the gate waits for.
+
+        That is one with an obstacle. Else, as the data grow, it is the first to fail or the last to pass.
+        """
         rows, sign = self.rows[self.rows["decision"] == decision], self.gate.units.sign
         records = rows.to_dict("records")
         if decision != "unclear":
@@ -92,7 +105,8 @@ class GateWords:
         for obstacle in LACKING, NO_TEST, UNTRUSTED:
             if blocked := [row for row in records if row["obstacle"] == obstacle]:
                 return min(blocked, key=lambda row: row["prompts"] > 0)
-        return max(records, key=self._growth)
+        beyond_margin = [row for row in records if headroom(row, self.gate) < 0]
+        return min(beyond_margin, key=self._growth) if beyond_margin else max(records, key=self._growth)
 
     def _place(self, row: Row) -> str:
         """Say which of a candidate's tests a row is, as " in law", unless it has only one."""
@@ -138,23 +152,7 @@ class GateWords:
         return "A pass needs a test of every row, so mend that first."
 
     def _growth(self, row: Row) -> float:
-        """Estimate the factor f by which the data must grow for a row's limit to clear the margin.
-
-        The difference is taken to stay where it is. Of its distance to that limit, z·SE shrinks as 1/√f.
-        The rest of `robust`'s allows for what a small sample misses, and shrinks as 1/f. Any other
-        method's distance is taken to shrink as 1/√f, unless the SE is 0.
-        """
-        gate, sign = self.gate, self.gate.units.sign
-        room = sign * row["difference"] + gate.margin
-        limit = row["fail_limit"] if room < 0 else row["low" if sign > 0 else "high"]
-        reach = abs(limit - row["difference"])
-        if not (room and np.isfinite(reach)):
-            return np.inf
-        tail = (1 - gate.level) / (2 if gate.alternative == "two-sided" else 1)
-        z = -special.ndtri(tail / (len(self.rows) if room < 0 else 1))
-        slow = np.fmin(z * row["se"], reach) if row["method"] == "robust" or not row["se"] else reach
-        root = (slow + np.sqrt(slow**2 + 4 * abs(room) * (reach - slow))) / (2 * abs(room))
-        return float(root**2)
+        return growth_to_decide(row, self.gate, len(self.rows))
 
     def _advice_on_size(self, row: Row) -> str:
         """Say roughly how much data would settle a row whose interval is too wide."""
@@ -166,7 +164,7 @@ class GateWords:
             )
         if growth > _MOST_GROWTH:
             return "The difference is too near the margin for any likely amount of data to settle it."
-        passes = gate.units.sign * row["difference"] > -gate.margin
+        passes = headroom(row, gate) > 0
         times = float(f"{max(growth, 1.1):.2g}")
         if row["target"] == "these_prompts":
             amount = "generations of each prompt"
@@ -183,7 +181,5 @@ class GateWords:
         )
         if row["method"] == "anytime":
             return text
-        other_way = "" if self.features else " To do that safely, use --method anytime."
-        return (
-            f"{text} Fix the size beforehand: adding data until the gate passes makes it err more.{other_way}"
-        )
+        text += " Fix the size beforehand: adding data until the gate passes makes it err more"
+        return f"{text}." if self.features else f"{text}, unless you use --method anytime."

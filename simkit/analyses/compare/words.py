@@ -9,6 +9,7 @@ import pandas as pd
 from simkit.analyses.compare.analysis import Comparison
 from simkit.analyses.compare.gate import is_for_narrower_target
 from simkit.analyses.compare.gate_blocks import (
+    OVER_ALL_TESTS,
     decision_blocks,
     decision_columns,
     default_target_note,
@@ -19,6 +20,7 @@ from simkit.analyses.compare.pair_tables import part_names
 from simkit.analyses.pass_k import passes_meaning
 from simkit.analyses.phrases import (
     ADJUSTMENT_NAMES,
+    ANYTIME_ASSUMPTION,
     UNBOUNDED_ASSUMPTION,
     average_meaning,
     average_name,
@@ -41,6 +43,7 @@ _BENCHMARK_ROWS_IN_TERMINAL, _BENCHMARK_ROWS_IN_PAGE = 24, 60  # with more, verd
 _MAX_PAIRS_IN_PAGE = 5000
 _VERDICTS = ["a better", "b better", "unclear", "no test"]
 _DECISIONS = ["pass", "unclear", "fail"]
+_PASSES_SUBJECT = "Differences in pass@k and pass^k"
 _SIDES = {"greater": "higher than", "less": "lower than"}
 _IGNORED = {
     "crossed": ("the crossed factor", "its intervals may be much too narrow"),
@@ -49,7 +52,7 @@ _IGNORED = {
 
 
 def summary(comparison: Comparison) -> list[Block]:
-    """Write what the terminal shows: any decision, every pair or else the standings, and the conclusion."""
+    """Write what the terminal shows: the answer, every pair or else the standings, and how to read them."""
     table, heading = comparison.differences, Heading(_title(comparison))
     if len(table) <= _MAX_PAIRS_SHOWN or comparison.has_baseline:
         shown: list[Block] = [_pairs_table(comparison, table)]
@@ -57,8 +60,11 @@ def summary(comparison: Comparison) -> list[Block]:
         text = f"Beaten means shown to be worse. --out and --json hold all {len(table):,} pairs."
         shown = [_standings_table(comparison), Text(text)]
     by_benchmark = _benchmarks_section(comparison, _BENCHMARK_ROWS_IN_TERMINAL)
-    sections = [*_conclusion(comparison), *by_benchmark, *_passes_section(comparison, in_page=False)]
-    return [*decision_blocks(comparison), heading, *shown, *sections]
+    parts = [*by_benchmark, *_passes_section(comparison, in_page=False)]
+    finding, scope = _conclusion(comparison)
+    if comparison.gate is None:
+        return [heading, finding, *shown, scope, *parts]
+    return [*decision_blocks(comparison), heading, *shown, *parts, finding, scope]  # one rule for all tables
 
 
 def _standings_table(comparison: Comparison) -> Table:
@@ -76,7 +82,7 @@ def _standings_table(comparison: Comparison) -> Table:
 
 def page(comparison: Comparison) -> list[Block]:
     """Write the HTML report, which adds the notes, the figures and every pair."""
-    from simkit.analyses.compare.figures import benchmark_picture, difference_pictures
+    from simkit.analyses.compare.figures import difference_pictures, parts_picture
 
     table = comparison.differences
     many = len(table) > _MAX_PAIRS_SHOWN and not comparison.has_baseline
@@ -91,10 +97,14 @@ def page(comparison: Comparison) -> list[Block]:
         *_benchmarks_section(comparison, _BENCHMARK_ROWS_IN_PAGE),
     ]
     if (by_benchmark := comparison.benchmarks) is not None:
-        blocks.append(benchmark_picture(comparison, shown, _title(comparison, "Differences by benchmark")))
+        title = _title(comparison, "Differences by benchmark")
+        blocks.append(parts_picture(comparison, "benchmarks", shown, title))
         if len(by_benchmark) > _BENCHMARK_ROWS_IN_PAGE and len(table) > 1:
             blocks.append(_folded_table(comparison, by_benchmark, "Every pair in every benchmark"))
-    return [*blocks, *_passes_section(comparison, in_page=True)]
+    if comparison.passes is not None:
+        picture = parts_picture(comparison, "passes", shown, _title(comparison, _PASSES_SUBJECT))
+        blocks += [*_passes_section(comparison, in_page=True), picture]
+    return blocks
 
 
 def _folded_table(comparison: Comparison, pairs: pd.DataFrame, title: str) -> Table:
@@ -138,7 +148,7 @@ def _passes_section(comparison: Comparison, in_page: bool) -> Iterator[Block]:
     if (table := comparison.passes) is None:
         return
     pairs = comparison.differences
-    yield Heading(_title(comparison, "Differences in pass@k and pass^k"))
+    yield Heading(_title(comparison, _PASSES_SUBJECT))
     text = passes_meaning("crossed" in comparison.features, comparison.units.lower_is_better)
     if len(pairs) <= _MAX_PAIRS_SHOWN or comparison.has_baseline:
         yield _pairs_table(comparison, table)
@@ -216,7 +226,7 @@ def _pairs_table(comparison: Comparison, pairs: pd.DataFrame) -> Table:
         columns |= {"adj.\np": map(p_text, pairs["p_adjusted"]), "verdict": pairs["verdict"]}
     else:
         columns |= decision_columns(comparison, pairs)
-    return Table.of(columns, ["a", "b", "decision"], name=name)
+    return Table.of(columns, ["a", "b", "decision", OVER_ALL_TESTS], name=name)
 
 
 def _finding(comparison: Comparison) -> str:
@@ -250,6 +260,12 @@ def _conclusion(comparison: Comparison) -> list[Block]:
         meaning += " The correction needs the labelled prompts to be a random sample."
     if "unbounded" in features and first["method"] == "robust":
         meaning += f" {UNBOUNDED_ASSUMPTION}"
+    if first["method"] == "anytime" and not ignored:
+        meaning += f" {ANYTIME_ASSUMPTION}"
+    if first["method"] == "robust" and first["alternative"] != "two-sided":
+        meaning += " A one-sided test gains nothing with robust, whose misses can all fall on one side."
+        if len(table) > 1 and comparison.gate is None:
+            meaning += " Two-sided tests may show more, since they can use the step-down adjustment."
     if len(table) > 1 and comparison.gate is None:
         meaning += " Each interval is for its own pair, so it can leave out 0 where the verdict is unclear."
         meaning += " Unclear does not mean equal."
@@ -263,15 +279,13 @@ def _level_and_adjustment(row: "pd.Series[Any]") -> str:
 def _candidates_finding(table: pd.DataFrame) -> str:
     """Say how many candidates are shown to be better than the baseline, and how many worse."""
     first, verdicts = table.iloc[0], table["verdict"][table["verdict"] != "no test"]
-    tested = counted(len(verdicts), "tested candidate")
     if first["alternative"] == "two-sided":
         ahead, behind = ((verdicts == f"{side} better").sum() for side in "ab")
-        found = f"{ahead:,} shown to be better than {first['b']} and {behind:,} to be worse"
+        found = f"{ahead:,} to be better than {first['b']} and {behind:,} to be worse"
     else:
-        found = (
-            f"{(verdicts != 'unclear').sum():,} shown to score {_SIDES[first['alternative']]} {first['b']}"
-        )
-    return f"{tested}: {found}, {_level_and_adjustment(first)}."
+        found = f"{(verdicts != 'unclear').sum():,} to score {_SIDES[first['alternative']]} {first['b']}"
+    tested = counted(len(verdicts), "tested candidate")
+    return f"Of {tested}, these data show {found}, {_level_and_adjustment(first)}."
 
 
 def _many_pairs_finding(table: pd.DataFrame) -> str:

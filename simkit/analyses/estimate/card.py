@@ -13,13 +13,14 @@ from simkit.analyses.estimate.shared_words import (
     ZERO_WIDTH,
     biased_label_sentences,
     ignored_sentences,
+    intervals_name,
     narrowest,
     range_text,
 )
 from simkit.analyses.interval_tables import alternative_of, spans
 from simkit.analyses.phrases import average_meaning, direction_note
 from simkit.core.errors import counted, listed
-from simkit.core.formatting import interval_noun, limits_text, number, percent, printable
+from simkit.core.formatting import limits_text, number, percent, printable
 from simkit.report.blocks import Table
 
 _STEPS_IN_TYPICAL_INTERVAL = 5  # of the limits' last decimal; a judgement, so that rounding adds little
@@ -107,12 +108,7 @@ def _legend(estimates: Estimates, benchmarks: pd.DataFrame) -> Iterator[str]:
     """Say what a cell and a mark mean, and why any average is missing."""
     scores, units = estimates.scores, estimates.units
     level = scores["confidence_level"].iloc[0]
-    sides = alternative_of(scores)
-    limits = (
-        f"{percent(level)} limits"
-        if sides == "two-sided"
-        else f"one-sided {percent(level)} {interval_noun(sides)}s"
-    )
+    limits = f"{percent(level)} limits" if alternative_of(scores) == "two-sided" else intervals_name(scores)
     corrected = ", corrected by gold labels" if "gold" in estimates.features else ""
     built_for = dict(off_target(estimates))
     methods = (

@@ -9,6 +9,7 @@ from simkit.analyses.command import (
     build_methods,
     proportion,
 )
+from simkit.core.targets import ALTERNATIVES
 
 COMMAND = AnalysisCommand(
     summary="an interval for each model's score that allows for clusters",
@@ -22,9 +23,7 @@ COMMAND = AnalysisCommand(
     ),
     flags=[
         Flag("--method M,...", "default robust; `simkit list methods` shows them all", action="append"),
-        Flag(
-            "--alternative SIDE", "less for an upper limit alone, greater for a lower one (default two-sided)"
-        ),
+        Flag("--alternative", "less gives upper limits alone, and greater lower ones", choices=ALTERNATIVES),
         METHOD_SETTING,
         FlagHeading("repeated generations"),
         Flag("--threshold X", "how many prompts succeed more often than this, such as 0.95", type=proportion),

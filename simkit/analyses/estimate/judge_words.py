@@ -65,9 +65,8 @@ def _errors_table(estimates: Estimates, judge: pd.DataFrame, with_scores: bool) 
         columns["correlation"] = decimals(judge["correlation"], 2)
         legend = "The bias is the judge's score less the gold one, on the labelled prompts."
     if not with_scores:
-        columns[f"{'distance' if is_one_sided else 'width'} over\ngold alone"] = decimals(
-            judge["width_ratio"], 2
-        )
+        header = "distance to limit\nover gold alone's" if is_one_sided else "width over\ngold alone"
+        columns[header] = decimals(judge["width_ratio"], 2)
     legend += f" Limits are {'two-sided ' if is_one_sided else ''}{level}, for new_clusters."
     if judge["warning"].notna().any():
         legend += " ! marks labels that do not look like a random sample."

@@ -34,6 +34,11 @@ def level_and_noun(table: pd.DataFrame) -> str:
     return f"{percent(table['confidence_level'].iloc[0])} {interval_noun(alternative_of(table))}"
 
 
+def intervals_name(table: pd.DataFrame) -> str:
+    """Name a table's intervals in a title, as in "95% intervals" or "one-sided 95% upper limits"."""
+    return f"{'' if alternative_of(table) == 'two-sided' else 'one-sided '}{level_and_noun(table)}s"
+
+
 def span_noun(table: pd.DataFrame) -> str:
     """Name what `spans` measures."""
     alternative = alternative_of(table)

@@ -14,6 +14,7 @@ from simkit.analyses.estimate.shared_words import (
     decimal_places,
     ignored_sentences,
     in_words,
+    intervals_name,
     level_and_noun,
     range_text,
     span_noun,
@@ -21,6 +22,7 @@ from simkit.analyses.estimate.shared_words import (
 from simkit.analyses.interval_tables import alternative_of, spans
 from simkit.analyses.pass_k import passes_meaning
 from simkit.analyses.phrases import (
+    ANYTIME_ASSUMPTION,
     UNBOUNDED_ASSUMPTION,
     average_meaning,
     average_name,
@@ -33,6 +35,7 @@ from simkit.analyses.phrases import (
 )
 from simkit.core.errors import counted, listed
 from simkit.core.formatting import interval_noun, limits_text, number, percent
+from simkit.core.targets import LIMIT_COLUMNS
 from simkit.estimators.passes import PASSES
 from simkit.report.blocks import Block, Heading, Table, Text, note_blocks
 
@@ -53,12 +56,7 @@ _CLAIM_FOR_TARGET = {
     "new_prompts": "about these subjects or sources",
     "these_prompts": "about this very benchmark",
 }
-_LIMIT_COLUMNS = {
-    "two-sided": {"low": "low", "high": "high"},
-    "less": {"at most": "high"},
-    "greater": {"at least": "low"},
-}
-"""The header of each limit that is shown, and its column."""
+_LIMIT_HEADERS = {"two-sided": ("low", "high"), "less": ("at most",), "greater": ("at least",)}
 _DESIGNS = {"benchmarks", "crossed", "gold"}
 """The features that bring tables of their own. With any of them, the rest is said more briefly."""
 
@@ -108,16 +106,11 @@ def _title(estimates: Estimates) -> str:
     """State the question that the intervals answer."""
     first = estimates.scores.iloc[0]
     average = average_name(first["average"], estimates.features)
-    title = f"{_plural_name(estimates.scores)} for {first['target']}, {average}"
+    title = f"{intervals_name(estimates.scores)} for {first['target']}, {average}"
     title = title[0].upper() + title[1:]
     if "gold" in estimates.features:
         title += ", with gold labels"
     return f"{title} (lower is better)" if estimates.units.lower_is_better else title
-
-
-def _plural_name(table: pd.DataFrame) -> str:
-    """Name a table's intervals in a title, as in "95% intervals" or "one-sided 95% upper limits"."""
-    return f"{'' if alternative_of(table) == 'two-sided' else 'one-sided '}{level_and_noun(table)}s"
 
 
 def _has_groups(estimates: Estimates) -> bool:
@@ -142,7 +135,8 @@ def _scores_table(estimates: Estimates) -> Table:
     columns = {"model": scores["model"].where(first, "")}
     if several_methods:
         columns["method"] = scores["method"]
-    shown = {"estimate": "estimate"} | _LIMIT_COLUMNS[alternative_of(scores)]
+    side = alternative_of(scores)
+    shown = {"estimate": "estimate", **dict(zip(_LIMIT_HEADERS[side], LIMIT_COLUMNS[side], strict=True))}
     columns |= {header: scores[name].map(lambda v: number(v, digits)) for header, name in shown.items()}
     if scores["se"].notna().any() and "labels" not in scores:  # the judge's columns need the room
         columns["SE"] = scores["se"].map(lambda v: number(v, digits + (2 if units.is_proportion else 1)))
@@ -217,6 +211,8 @@ def _interpretation(estimates: Estimates, with_design_effect: bool) -> Iterator[
     yield Text(_design_paragraph(estimates, with_design_effect))
     if unbounded := " ".join(_unbounded_sentences(estimates)):
         yield Text(unbounded)
+    if "anytime" in on_target:
+        yield Text(ANYTIME_ASSUMPTION)
     if "hierarchical" in on_target:
         yield Text(
             "hierarchical estimates the mean of a Beta fitted to the clusters' rates, not the observed "
@@ -238,13 +234,11 @@ def _first_score_in_words(estimates: Estimates, computed: pd.DataFrame) -> str:
     """State the first row's score and interval for a suite, a crossed factor or a judge."""
     row, digits = computed.iloc[0], decimal_places(computed, estimates.units)
     centre = "estimate" if "labels" in row else "score"
-    score, judged, low, high = (
-        in_words(estimates, row[name], digits) for name in (centre, "score", "low", "high")
-    )
+    score, judged = (in_words(estimates, row[name], digits) for name in (centre, "score"))
     result = f"scores {score}"
     if estimates.benchmarks is not None:
         result = f"averages {score} over {counted(estimates.benchmarks['benchmark'].nunique(), 'benchmark')}"
-    limits = {"less": high, "greater": low}.get(row["alternative"], f"{low} to {high}")
+    limits = " to ".join(in_words(estimates, row[end], digits) for end in LIMIT_COLUMNS[row["alternative"]])
     method = f" by {row['method']}" if estimates.scores["method"].nunique() > 1 else ""
     text = f"{row['model']} {result}, with a {level_and_noun(computed)} of {limits}{method}."
     if "labels" in row:
@@ -459,6 +453,6 @@ def _passes_section(estimates: Estimates, passes: pd.DataFrame, largest_only: bo
     meant = population(first["target"], estimates.labelled, estimates.features)
     noun = interval_noun(first["alternative"])
     text += f" The {noun}s are robust's, for {meant}.{scope_note(estimates.features)}"
-    title = f"pass@k and pass^k, with {_plural_name(passes)} for {first['target']}, {first['average']}"
+    title = f"pass@k and pass^k, with {intervals_name(passes)} for {first['target']}, {first['average']}"
     folded = "Every model and k" if len(rows) > _MAX_UNFOLDED_ROWS else None
     return [Heading(title), Table(["model", "k", *PASSES], rows, folded=folded, name="passes"), Text(text)]

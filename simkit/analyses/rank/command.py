@@ -24,7 +24,8 @@ COMMAND = AnalysisCommand(
         ),
         Flag(
             "--adjustment",
-            "of the tests of all pairs: step_down (default) uses their correlation; holm does not",
+            "for testing all pairs: step_down uses their correlation, and is the default where the design "
+            "allows it; holm does not",
             choices=["step_down", "holm"],
         ),
         Flag(

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from simkit.analyses.rank.analysis import Ranking
 from simkit.analyses.rank.part_words import describe_crossed, most_reversed, reweighted_models, value_names
 from simkit.analyses.rank.parts import NOISE_RANGE
+from simkit.analyses.rank.rank_words import has_few_results
 from simkit.core.errors import listed
 from simkit.core.formatting import percent
 from simkit.plots import style
@@ -35,10 +36,14 @@ def intervals_picture(ranking: Ranking, title: str) -> Picture:
     title, models = textwrap.fill(title, _TITLE_LETTERS), ranking.models
     if not ranking.complete.is_whole:
         models = models.drop(columns=["best_rank", "worst_rank"])
+    few = has_few_results(ranking)
+    models = models.assign(model=models["model"].mask(few, models["model"] + " †"))
 
     def draw(ax: Any = None) -> Figure:
         with style.canvas(ax, style.height_for(ranking.models, above=1.4), title) as canvas:
             canvas.legend_of(plot_rank_intervals(models, ax=canvas.axes[0]), 2)
+            if few.any():
+                canvas.axes[0].set_xlabel(f"rank († ran under half of the {ranking.complete.noun}s)")
             return canvas.figure
 
     caption = (

@@ -9,6 +9,7 @@ import pandas as pd
 
 from simkit.analyses.compare.words import neighbours
 from simkit.analyses.phrases import (
+    ADJUSTMENT_NAMES,
     average_meaning,
     decimals,
     direction_note,
@@ -23,7 +24,6 @@ from simkit.core.formatting import percent
 from simkit.report.blocks import Block, Table, Text
 
 _MAX_NAMED = 10  # models of a set; a judgement, as the table shows the rest
-_ADJUSTMENTS = {"step_down": "a step-down", "holm": "Holm's method"}
 
 
 def weighted_unit(ranking: Ranking) -> str:
@@ -52,19 +52,30 @@ def answer(ranking: Ranking) -> list[Block]:
         text += "It is shown to be the best."
     elif contenders.tolist() == leaders.tolist() == [first["model"]]:
         text += "No other could be the best, since each is shown to be behind some model."
+    elif len(contenders) == len(models):
+        text += f"On these data, any of the {len(models):,} models could be the best."
     else:
-        text += f"These data leave {counted(len(contenders), 'model')} that could be the best"
-        text += f": {listed(contenders, _MAX_NAMED)}." if len(contenders) < len(models) else ", which is all."
-    text += _describe_thin_contenders(ranking)
+        text += (
+            f"These data leave {counted(len(contenders), 'model')} that could be the best: "
+            f"{listed(contenders, _MAX_NAMED)}."
+        )
+    text += _describe_contenders_with_few_results(ranking)
     return [Text(each, strong=True) for each in (text, *_describe_top(models))]
 
 
-def _describe_thin_contenders(ranking: Ranking) -> str:
-    """Give a sentence to append, if some that could be the best have under half the results of others."""
+def has_few_results(ranking: Ranking) -> "pd.Series[bool]":
+    """Mark the models that ran under half as many prompts, or cells, as the model that ran most."""
     counts = ranking.models[f"{ranking.complete.noun}s"]
-    if not (thin := int((ranking.models["could_be_best"] & (2 * counts < counts.max())).sum())):
+    return counts.lt(counts.max() / 2)
+
+
+def _describe_contenders_with_few_results(ranking: Ranking) -> str:
+    """Give a sentence to append, if some that could be the best have few results."""
+    if not (count := int((ranking.models["could_be_best"] & has_few_results(ranking)).sum())):
         return ""
-    return f" For {thin:,} of them, under half of the {ranking.complete.noun}s were run."
+    return (
+        f" Of those, {count:,} ran under half of the {ranking.complete.noun}s, and so are hard to rule out."
+    )
 
 
 def _describe_top(models: pd.DataFrame) -> list[str]:
@@ -79,7 +90,9 @@ def _describe_top(models: pd.DataFrame) -> list[str]:
     if others.empty:
         return [f"{text} No other could be."]
     count = counted(len(others), "more model" if len(surely) else "model")
-    return [f"{text} {count} could be in it: {listed(others, _MAX_NAMED)}."]
+    if len(others) > _MAX_NAMED:
+        return [f"{text} {count} could be in it, as the table shows."]
+    return [f"{text} {count} could be in it: {listed(others)}."]
 
 
 def describe_reach(ranking: Ranking) -> list[str]:
@@ -132,7 +145,11 @@ def ranks_table(ranking: Ranking, title: str) -> Table:
     caption = f"{title}. The rank intervals hold all at once, and an own interval for its model alone"
     if not ranking.complete.is_whole:
         caption += f". Each pair is compared on its shared {ranking.complete.noun}s"
-        caption += f", and reweighting is on {ranking.complete.description}" if reweighted else ""
+        caption += (
+            f". Reweighting is on {ranking.complete.description}, whose column has the rank and its range"
+            if reweighted
+            else ""
+        )
     return replace(Table.of(columns, name="models"), caption=caption)
 
 
@@ -147,7 +164,7 @@ def _reweighting_columns(ranking: Ranking) -> dict[str, Iterable[Any]]:
         return {}
     reach = map(_format_range, limits("best"), limits("worst"))
     if not complete.is_whole:
-        return {f"rank of {complete.models:,}\n(best–worst)": map("{} ({})".format, models["rank"], reach)}
+        return {"complete\ntable": map("{} ({})".format, models["rank"], reach)}
     shifts = [*map(format_shift, neighbours(ranking.pairs)["flip_shift"]), ""]
     return {"best to\nworst": reach, "shift to\ntie next": shifts}
 
@@ -157,11 +174,11 @@ def explain_columns(ranking: Ranking) -> list[Block]:
     first, complete, features = ranking.models.iloc[0], ranking.complete, ranking.features
     level, noun = percent(first["confidence_level"]), complete.noun
     texts = [
-        f"With {level} confidence every true rank lies in its rank interval, all at once (by "
-        f"{_ADJUSTMENTS[first['adjustment']]}), and the sets above follow from those. Use them to speak of "
-        "several models, or of one that you picked for its result, such as the leader. An own interval holds "
-        f"one model's rank with {level} confidence: use it only for a model that you chose beforehand, such "
-        f"as yours. Both are for the scores on {population(first['target'], ranking.labelled, features)}; "
+        f"With {level} confidence every true rank lies in its rank interval, all at once (after "
+        f"{ADJUSTMENT_NAMES[first['adjustment']]}). The answer above rests on those, as must any claim about "
+        "several models, or about one picked for its result. An own interval holds one model's rank with "
+        f"{level} confidence: use it only for a model that you chose beforehand, such as yours. "
+        f"Both are for the scores on {population(first['target'], ranking.labelled, features)}; "
         f"{average_meaning(first['average'], features)}.{scope_note(features)}"
         f"{direction_note(ranking.units, features)}{unlabelled_note(ranking.labelled)}"
     ]
@@ -182,11 +199,14 @@ def _explain_reweighting(ranking: Ranking) -> str:
     models, unit, complete = reweighted_models(ranking), weighted_unit(ranking), ranking.complete
     proved = models[["best_proved", "worst_proved"]].all(axis=None)
     unproved = "" if proved else " (? marks a limit not proved to be reached)"
-    text = (
-        f"Best to worst is the rank's range when each {unit}'s weight stays within a factor "
-        f"{models['max_ratio'].iloc[0]:g} of today's{unproved}."
+    within = (
+        f"when each {unit}'s weight stays within a factor {models['max_ratio'].iloc[0]:g} of "
+        f"today's{unproved}"
     )
     if complete.is_whole:
         shift = f"the least share of weight that must move between {unit}s for a model to tie with the next"
-        return f"{text} The shift is {shift}."
-    return f"The rank of {complete.models:,}, and all reweighting, is on {complete.description}. {text}"
+        return f"Best to worst is the rank's range {within}. The shift is {shift}."
+    return (
+        f"Reweighting needs a complete table, in which every model has every {complete.noun}. That column "
+        f"gives the rank there, and in brackets its range {within}."
+    )

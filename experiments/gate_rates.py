@@ -73,6 +73,21 @@ def generations(shape: tuple[int, int], rng: np.random.Generator, theta: float) 
     return tuple(simkit.Outcomes(rng.binomial(4, each), 4) for each in thetas)
 
 
+def one_small_cluster_loses(shape: tuple[int, int], rng: np.random.Generator) -> Pair:
+    """Draw 5 clusters, of which one has a twentieth of the prompts, and all of the macro average's loss."""
+    prompts = np.arange(shape[1])
+    clusters = np.where(prompts % 20 == 0, 4, prompts % 4)
+    scores = changed_answers(shape, rng, (clusters == 4) * 5 * MARGIN)
+    return tuple(simkit.Outcomes(each, clusters=clusters) for each in scores)
+
+
+def whole_prompts_break(shape: tuple[int, int], rng: np.random.Generator) -> Pair:
+    """Draw each prompt under 3 crossed values, with the same result under all."""
+    prompts, values = np.divmod(np.arange(3 * shape[1]), 3)
+    scores = changed_answers(shape, rng)
+    return tuple(simkit.Outcomes(each[:, prompts], crossed=values, prompts=prompts) for each in scores)
+
+
 def grades(shape: tuple[int, int], rng: np.random.Generator, drop: int, moved: float, least: int = 9) -> Pair:
     """Draw grades from 0 to 10, the baseline's from `least` to 9.
 
@@ -101,15 +116,22 @@ DESIGNS: dict[str, Callable[..., Pair]] = {
     "grades all near 9, rare falls to 0": partial(grades, drop=9, moved=0.1),
     "a suite of 2, both at the margin": partial(answers, benchmarks=2),
     "a suite of 2, one at the margin": one_benchmark_loses,
+    "3 crossed values, whole prompts break": whole_prompts_break,
+    "macro average, all losses in a small cluster": one_small_cluster_loses,
 }
 
 
-def passes(pair: Pair, margin: float) -> np.ndarray:
+def average_of(name: str) -> str:
+    """Give the average that a design's name asks for."""
+    return "macro" if name.startswith("macro") else "micro"
+
+
+def passes(pair: Pair, margin: float, average: str = "micro") -> np.ndarray:
     """Say which of a batch the gate passes. This is its rule, without the cost of a table for each."""
     rows = [pair]
     if "benchmarks" in pair[0].features:
         rows += zip(pair[0].by_benchmark, pair[1].by_benchmark, strict=True)
-    results = [simkit.difference(*row, target="new_prompts") for row in rows]
+    results = [simkit.difference(*row, target="new_prompts", average=average) for row in rows]
     return np.all([rules_out_loss(each.low, each.high, margin) for each in results], axis=0)
 
 
@@ -152,7 +174,7 @@ def with_error(rate: float, replications: int) -> str:
 
 def print_wrong_passes(name: str, batches: Iterator[tuple[str, Pair, float]]) -> None:
     """Print the highest rate of wrong passes among some batches, and the batch that has it."""
-    rate, case = max((passes(pair, margin).mean(), case) for case, pair, margin in batches)
+    rate, case = max((passes(pair, margin, average_of(name)).mean(), case) for case, pair, margin in batches)
     print(f"| {name} | {with_error(rate, REPLICATIONS)} | {case} |", flush=True)
 
 

@@ -134,11 +134,13 @@ def _with_settings(names: Sequence[str], known: Mapping[str, type[Any]], args: N
     settings = dict(vars(args).get("setting") or ())
     kinds = {name: known[check_choice("method", name, list(known))] for name in names}
     keys = {name: [field.name for field in fields(kind)] for name, kind in kinds.items()}
+    offered = list(dict.fromkeys(key for own in keys.values() for key in own))
+    mend = "name its method with --method; `simkit list methods` shows each one's keys"
+    mend = f"choose from {', '.join(offered)}" if offered else mend
     for key in settings:
-        if not any(key in own for own in keys.values()):
+        if key not in offered:
             raise InputError(
-                f"--setting {key} is no setting of {' or '.join(names) or 'the default method'}: name its "
-                "method with --method; `simkit list methods` shows each one's keys"
+                f"--setting {key} is no setting of {' or '.join(names) or 'the default method'}: {mend}"
             )
     return {name: kinds[name](**{k: v for k, v in settings.items() if k in keys[name]}) for name in names}
 

@@ -26,6 +26,8 @@ _LESSER_GAP = 0.15  # in m/G: how far that test is stretched towards 0, as a mis
 _UNSEEN_GAP = 0.07  # the least gap that an unsampled share of the clusters is taken to hold
 _WEIGHTING_ICC = 0.1  # the icc that is assumed to weight clusters by precision, as for one score
 
+_HEAVIEST = 4  # about z² at 95%: as many disagreements as may be expected though a sample shows none
+
 
 @dataclass(frozen=True)
 class GapFloors:
@@ -67,7 +69,7 @@ class GapFloors:
         return variance + UNSEEN_OUTCOMES * self.dispersion / outcomes**2
 
     def unseen_share(self, outcomes: Floats, levels: Array | float = np.inf) -> SkewedT:
-        """Allow for a share z²/n of the n outcomes, and z²/G of a drawn factor's G levels, that was missed.
+        """Allow for a missed share z²/(n + z²) of the n outcomes, and about z²/G of a factor's G levels.
 
         It is Wilson's interval at a count of 0, and all that is left if the models never disagree. A missed
         outcome may differ by the whole range, however little the grades seen do. Towards 0 the gap that was
@@ -75,7 +77,8 @@ class GapFloors:
         """
         mean, slope = self.gaps.mean, 1 / outcomes + self.dispersion * _UNSEEN_GAP / levels
         inward = mean**4 / np.minimum(levels, outcomes)
-        return SkewedT(mean, np.array(0.0), NORMAL, slope + inward * (mean > 0), slope + inward * (mean < 0))
+        below, above = slope + inward * (mean > 0), slope + inward * (mean < 0)
+        return SkewedT(mean, np.array(0.0), NORMAL, below, above, curvature=1 / outcomes)
 
     def for_new_levels(self, groups: Weighted, levels: Array) -> list[SkewedT]:
         """Return the floors for drawing a factor's `levels` again. `groups` has the gaps by that factor.
@@ -110,6 +113,19 @@ class GapFloors:
         scale = _UNSEEN_DESIGN_EFFECT * (shared + (self.gaps.mean / 2) ** 2) ** 2
         by_size = np.maximum(size - 1, 0) / (size + _HALF_SIZE) * np.maximum(size / _LARGE_SIZE, 1)
         return 1 + ratio(scale * by_size, levels + _HALF_COUNT)
+
+
+def as_many_as_the_heaviest(weights: Floats, counts: Array) -> Floats:
+    """Count the outcomes that there would be if all weighed as much as the heaviest few do on average.
+
+    `counts` outcomes have each of the `weights`. A gap is most easily missed where a few outcomes carry much
+    weight, as in a small cluster under the macro average, and Kish's effective size overlooks those.
+    """
+    weights, counts = np.broadcast_arrays(weights * (counts > 0), counts)
+    heaviest = np.argsort(weights, axis=-1)[..., : -_HEAVIEST - 1 : -1]
+    weights, counts = (np.take_along_axis(each, heaviest, axis=-1) for each in (weights, counts))
+    taken = np.diff(np.minimum(counts.cumsum(axis=-1), _HEAVIEST), prepend=0, axis=-1)
+    return ratio(taken.sum(axis=-1), dot(taken, weights), np.nan)
 
 
 def _between(summary: ClusterSummary, within: Floats) -> Floats:

@@ -14,11 +14,12 @@ from simkit.estimators.classical import clustered
 from simkit.estimators.classical.independent import clt_variance
 from simkit.estimators.evidence import Evidence
 from simkit.estimators.few_levels import allowing_for_few_levels
-from simkit.estimators.gap_floors import GapFloors
+from simkit.estimators.gap_floors import GapFloors, as_many_as_the_heaviest
 from simkit.estimators.limits import REFERENCE_LEVEL
 from simkit.estimators.paired_tests import NORMAL, Difference, PairedRequest, mcnemar_test
 from simkit.estimators.robust import generation_variance, within_bounds
 from simkit.estimators.skew import SkewedT, outer_test
+from simkit.estimators.spread import levels
 from simkit.estimators.suites import Stratum, SuiteAverage
 
 
@@ -79,6 +80,11 @@ def _for_crossed_or_corrected(evidence: Evidence) -> list[SkewedT]:
     """Return the test that the design gives, and the floors for each factor that is drawn again."""
     values, spread, outcomes = evidence.values, evidence.spread, evidence.observations
     floors = GapFloors.of(evidence, values.weighted(evidence.average))
+    if prompts := values.prompt_layout:  # a prompt that is missed takes all its cells with it
+        shares = levels(values, prompts, evidence.average)[0]
+        outcomes = np.minimum(outcomes, as_many_as_the_heaviest(shares, np.array(1)))
+    else:
+        outcomes = np.minimum(outcomes, _heavy_prompts(floors.gaps))
     widened = replace(spread, variance=floors.with_rare_outcomes(spread.variance, outcomes))
     tests = [SkewedT.of(evidence.mean, widened)]
     if evidence.target != "new_clusters":
@@ -147,9 +153,16 @@ def _stratified_test(request: PairedRequest, floors: GapFloors) -> Interval:
     parts = gaps.shares * gaps.weights
     free = np.where(alone, alone.sum(axis=-1, keepdims=True) + 1, summary.sizes - 1)
     df = parts.sum(axis=-1) ** 2 / ratio(parts**2, free).sum(axis=-1)
-    return _test_of_outcomes(
-        floors, dot(parts, variances), df, floors.slope, gaps.effective_prompts, request.level
-    )
+    counts = gaps.effective_prompts, _heavy_prompts(gaps)
+    slope = floors.slope * ratio(*counts)  # as if the skew were all in the heaviest prompts
+    return _test_of_outcomes(floors, dot(parts, variances), df, slope, counts, request.level)
+
+
+def _heavy_prompts(gaps: Weighted) -> Floats:
+    """Count the prompts as `as_many_as_the_heaviest`. Under the micro average that is their number."""
+    if gaps.average == "micro":
+        return gaps.effective_prompts
+    return as_many_as_the_heaviest(gaps.weights, gaps.summary.sizes)
 
 
 def _generations_test(request: PairedRequest, floors: GapFloors) -> Interval:
@@ -161,12 +174,19 @@ def _generations_test(request: PairedRequest, floors: GapFloors) -> Interval:
     (a, n_a), (b, n_b) = map(generation_variance, request.pair.models, scores)
     cumulant = a * (1 - 2 * scores[0].mean) / n_a - b * (1 - 2 * scores[1].mean) / n_b
     slope = floors.dispersion * ratio(cumulant, a + b)
-    return _test_of_outcomes(floors, a + b, NORMAL, slope, np.minimum(n_a, n_b), request.level)
+    trials = np.minimum(*(each.trials for each in request.pair.models))
+    weights = request.pair.summary.layout.spread(request.gaps.weights)
+    counts = np.minimum(n_a, n_b), as_many_as_the_heaviest(ratio(weights, trials), trials)
+    return _test_of_outcomes(floors, a + b, NORMAL, slope, counts, request.level)
 
 
 def _test_of_outcomes(
-    floors: GapFloors, variance: Floats, df: Array, slope: Floats, outcomes: Floats, level: float
+    floors: GapFloors, variance: Floats, df: Array, slope: Floats, counts: tuple[Floats, Floats], level: float
 ) -> Interval:
-    """Test a mean of independent outcomes, allowing for rare disagreements. The SE is given without that."""
+    """Test a mean of independent outcomes, allowing for rare disagreements. The SE is given without that.
+
+    `counts` has the outcomes' effective number, and their number `as_many_as_the_heaviest`.
+    """
+    outcomes, heavy = counts
     observed = SkewedT.with_slope(floors.gaps.mean, floors.with_rare_outcomes(variance, outcomes), df, slope)
-    return outer_test([observed, floors.unseen_share(outcomes)], level, np.sqrt(variance), df)
+    return outer_test([observed, floors.unseen_share(heavy)], level, np.sqrt(variance), df)

@@ -36,6 +36,8 @@ class SkewedT:
     df: Floats
     slope_below: Floats
     slope_above: Floats
+    curvature: Floats | float = 0.0
+    """The variance also loses this times (μ - m)², as a proportion's does on its way to the far bound."""
 
     @classmethod
     def of(cls, mean: Floats, spread: SamplingSpread) -> "SkewedT":
@@ -96,8 +98,9 @@ class SkewedT:
         return self.mean - below, self.mean + above
 
     def _reaches(self, level: float) -> Limits:
-        """Solve (μ - m)² = t²·(V + b·|μ - m|) for the distance on each side."""
+        """Solve (μ - m)² = t²·(V + b·|μ - m| - curvature·(μ - m)²) for the distance on each side."""
         squared = limits.t_quantile(level, self.df) ** 2
+        squared = squared / (1 + squared * self.curvature)
         below, above = (
             (pull := squared * slope / 2) + np.sqrt(squared * self.variance + pull**2)
             for slope in (self.slope_below, self.slope_above)
@@ -108,7 +111,8 @@ class SkewedT:
     def p_value(self) -> Floats:
         """The two-sided p-value against a true mean of 0."""
         distance, slope = np.abs(self.mean), np.where(self.mean > 0, self.slope_below, self.slope_above)
-        statistic = ratio(distance, np.sqrt(self.variance + slope * distance), np.inf)
+        variance = np.maximum(self.variance + (slope - self.curvature * distance) * distance, 0)
+        statistic = ratio(distance, np.sqrt(variance), np.inf)
         return np.where(distance > 0, 2 * special.stdtr(self.df, -statistic), 1.0)
 
 

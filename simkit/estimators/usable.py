@@ -16,7 +16,7 @@ from simkit.core.units import UNIT_BOUNDS, Bounds
 NEEDS_BOUNDS = "needs scores with a lowest and a highest possible value: give both, or use robust"
 _COST_OF_IGNORING = {
     "benchmarks": "the benchmarks (it pools their prompts)",
-    "crossed": "the crossed factor (it takes its values as fixed)",
+    "crossed": "the crossed factor (it takes its values as fixed, and each cell for a prompt of its own)",
     "gold": "the gold labels (it takes the judge to be right)",
 }
 

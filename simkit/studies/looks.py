@@ -72,6 +72,12 @@ class LooksStudy(ReportedStudy):
         super().check_simulator(name, several_models)
 
     def check_design(self, features: Collection[str], bounds: Bounds, tasks: Sequence[Task]) -> None:
+        low, high = self._range_of_truth(bounds)
+        if not low <= self.threshold <= high:
+            raise InputError(
+                f"study.threshold is {self.threshold:g}, which every interval would leave out: give a value "
+                f"from {low:g} to {high:g}"
+            )
         if "benchmarks" in features:
             raise InputError(f"the {self.name} study takes one benchmark, not a suite: study each on its own")
         if {"crossed", "gold"} & set(features) and any(task.target != "new_clusters" for task in tasks):
@@ -105,6 +111,9 @@ class LooksStudy(ReportedStudy):
     def _models(self, block: Block) -> list[Outcomes]:
         """Return the outcomes that a method takes."""
         return [block.outcomes]
+
+    def _range_of_truth(self, bounds: Bounds) -> Bounds:
+        return bounds
 
     def _truth(self, block: Block, task: Task) -> Floats:
         return block.truth(task)
@@ -165,6 +174,9 @@ class PairedLooksStudy(LooksStudy):
 
     def _models(self, block: Block) -> list[Outcomes]:
         return [block.outcomes[:, 0], block.outcomes[:, 1]]
+
+    def _range_of_truth(self, bounds: Bounds) -> Bounds:
+        return bounds[0] - bounds[1], bounds[1] - bounds[0]
 
     def _truth(self, block: Block, task: Task) -> Floats:
         truth = block.truth(task)

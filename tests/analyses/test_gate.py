@@ -373,10 +373,14 @@ def test_a_loss_of_exactly_the_margin_passes_at_most_5_percent_of_the_time(name)
         pair = gate_rates.DESIGNS[name]((replications, size), rng)
         margin, gaps = (
             gate_rates.margin_of(pair),
-            simkit.difference(*(x.by_benchmark[0] for x in pair), "paired"),
+            simkit.difference(
+                *(x.by_benchmark[0] for x in pair), "paired", average=gate_rates.average_of(name)
+            ),
         )
         assert gaps.estimate.mean() == pytest.approx(-margin, abs=4 * stats.sem(gaps.estimate))
-        assert gate_rates.passes(pair, margin).sum() <= stats.binom.isf(0.005, replications, 0.05)
+        assert gate_rates.passes(pair, margin, gate_rates.average_of(name)).sum() <= stats.binom.isf(
+            0.005, replications, 0.05
+        )
 
 
 def test_with_losses_alone_the_exact_chance_of_a_wrong_pass_is_under_5_percent():

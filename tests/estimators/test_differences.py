@@ -126,9 +126,9 @@ def test_the_default_covers_each_target(target, generations):
         ci = simkit.difference(a, b, target=target, average=average)
         gap = -np.diff(truth.value(target, average))[..., 0]
         assert covered(ci, gap) > 0.95 - allowance(0.95, 2000)
-        assert ci.width.mean() < (1.5 if target == "new_clusters" else 1.25) * 2 * 1.96 * np.std(
-            ci.estimate - gap
-        )
+        # Room is left for a missed cluster, and under macro for a missed prompt in the smallest clusters.
+        most = {"new_clusters": 1.5, "new_prompts": 1.35 if average == "macro" else 1.25}.get(target, 1.25)
+        assert ci.width.mean() < most * 2 * 1.96 * np.std(ci.estimate - gap)
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -239,3 +239,33 @@ def test_a_method_object_stands_for_its_name_and_settings():
         simkit.difference(a, b, simkit.method("wilson"))
     uniform = simkit.method("beta_pooled", prior=(1, 1))
     assert simkit.interval(simkit.Outcomes([1, 1, 1]), uniform, prior=(0.5, 0.5)).estimate == 3.5 / 4
+
+
+@pytest.mark.parametrize(
+    ("design", "asked", "outcomes"),
+    [
+        ({"clusters": np.arange(60) % 3}, {}, 60),
+        ({"clusters": np.arange(60) < 5}, {"average": "macro"}, 10),
+        ({"clusters": np.arange(60) < 2}, {"average": "macro"}, 4 / (2 / 4 + 2 / 116)),
+        (
+            {"clusters": np.arange(60) // 30, "prompts": np.arange(60) // 5, "crossed": np.arange(60) % 5},
+            {},
+            12,
+        ),
+    ],
+)
+def test_identical_runs_get_wilsons_limit_for_as_many_outcomes_as_the_heaviest_make(design, asked, outcomes):
+    same = simkit.Outcomes(np.arange(60) % 2 * 0.125 + 0.5, **design)
+    result = simkit.difference(same, same, target="new_prompts", **asked)
+    assert result.high == pytest.approx(1 / (1 + outcomes / stats.norm.ppf(0.975) ** 2))
+
+
+def test_a_prompt_with_few_generations_sets_the_floor_for_these_prompts():
+    trials = np.repeat([50, 2], [95, 5])
+    same = simkit.Outcomes(trials, trials)
+    assert simkit.difference(same, same, target="these_prompts").high == pytest.approx(3.84 / 203.84, 1e-3)
+
+
+def test_winning_15_prompts_outright_is_about_as_telling_as_the_sign_test_says():
+    result = simkit.difference(simkit.Outcomes([4] * 15, 4), simkit.Outcomes([0] * 15, 4))
+    assert 1 < result.p_value / stats.binomtest(15, 15).pvalue < 5

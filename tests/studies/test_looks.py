@@ -105,8 +105,13 @@ def test_the_last_look_is_the_coverage_study():
         ({"settings": {"crossed_values": 2}, "target": "new_prompts"}, "target=new_clusters"),
         ({"settings": {"prompts": 7}, "target": "new_prompts"}, "multiple of study.looks"),
         ({"target": "these_prompts"}, "simulator.generations a multiple"),
-        ({"settings": {"units": "rubric"}, "target": "these_prompts"}, "passes and failures"),
+        ({"settings": {"units": "rubric"}}, "study.threshold is 0.5.* from 1 to 10"),
+        (
+            {"settings": {"units": "rubric"}, "target": "these_prompts", "study_settings": {"threshold": 5}},
+            "passes and failures",
+        ),
         ({"study_settings": {"looks": 0}}, "study.looks"),
+        ({"study_settings": {"threshold": 60}}, "from 0 to 1"),
     ],
 )
 def test_what_cannot_arrive_evenly_is_refused(asked, mend):

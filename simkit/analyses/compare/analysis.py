@@ -214,7 +214,7 @@ def compare(
         models, board.units.sign, method, settings, asked, rng, adjustment, place, board.benchmarks, ks
     )
     tables = tests.tables(outcomes)
-    notes = [*board.notes, *label_warning(board, "differences"), *_notes(tables, board)]
+    notes = [*board.notes, *label_warning(board, "differences"), *_notes(tables, board, baseline)]
     if method == PairedWildBootstrap.name:
         clusters = max(int(part.summary.clusters.max()) for part in outcomes.by_benchmark)
         tested = int(tables.get("benchmarks", tables["differences"])["p_value"].count())
@@ -279,10 +279,12 @@ def _check_models(board: Leaderboard, baseline: str | None, k_count: int) -> Non
         board.check_whole_successes(range(model_count))
 
 
-def _notes(tables: Tables, board: Leaderboard) -> Iterator[str]:
+def _notes(tables: Tables, board: Leaderboard, baseline: str | None) -> Iterator[str]:
     """Note the pairs that lack prompts, and each table's rows that have no test or have a warning."""
     overall = tables["differences"]
-    yield from _incomplete_note(overall, board)
+    data = board.outcomes
+    if baseline is None or data[board.position(baseline)].present.sum() < data.present.sum():
+        yield from _incomplete_note(overall, board)  # otherwise the note on lacking rows says it all
     yield from _test_notes(overall)
     for name in "benchmarks", "passes":
         if name in tables:

@@ -67,7 +67,7 @@ class LooksPresentation(Presentation):
             "A method decides, and stops, at the first look whose interval leaves out the threshold. Units "
             f"used is the mean number of {UNITS[section.target]} by then, or of all if it never does."
         )
-        return [*blocks, Text(text), Text(_verdict(last, section.rows), strong=True)]
+        return [Text(_verdict(last, section.rows), strong=True), *blocks, Text(text)]
 
 
 class PairedLooksPresentation(LooksPresentation):
@@ -114,9 +114,14 @@ def _verdict(last: Section, every_look: pd.DataFrame) -> str:
             f"Over {counted(int(worst['looks']), 'look')}, {worst['series']} missed the truth at least once "
             f"{share(worst['ever_missed'], worst['ever_missed_se'])}% of the time{where}."
         )
+        if others := [name for name in erring["series"].unique() if name != worst["series"]]:
+            sentences.append(f"{listed(others)} also erred too often.")
     if holding := [name for name, own in last.by_series() if not _errs_too_often(own).any()]:
         rule = f"more than {SHORT_BY} Monte Carlo SEs above {allowed}"
         sentences.append(f"Not seen to err too often ({rule}): {listed(holding)}.")
     if failing := list(every_look["series"][every_look["failures"] > 0].unique()):
-        sentences.append(f"{listed(failing)} at times gave no interval, which neither misses nor decides.")
+        sentences.append(
+            f"{listed(failing)} at times gave no interval. That counts as a miss in that look's coverage, "
+            "but not here."
+        )
     return " ".join(sentences)

@@ -1,7 +1,6 @@
 """`robust` for new clusters: the outer limits of three intervals that fail in different places.
 
-The form and its constants were chosen by a search over simulated and resampled benchmarks. docs/methods.md
-lists those, and calls the three intervals observed, fitted and unseen.
+docs/methods.md calls the three intervals observed, fitted and unseen.
 """
 
 from dataclasses import dataclass
@@ -10,18 +9,46 @@ import numpy as np
 
 from simkit.core.arrays import Array, Floats, dot, ratio
 from simkit.estimators import limits
-from simkit.estimators.classical.clustered import cr2_variance, effective_n
+from simkit.estimators.classical.clustered import cr1_variance, cr2_variance, effective_n
 from simkit.estimators.classical.independent import clt_variance
 from simkit.estimators.components import BetweenClusters, prompt_variances
 from simkit.estimators.evidence import Evidence
 from simkit.estimators.limits import Limits
 
-_UNSEEN_ICC = 0.15  # the highest icc that unsampled kinds of cluster are assumed to add
+
+@dataclass(frozen=True)
+class TunedConstants:
+    """The constants that experiments/tune_robust.py derives."""
+
+    unseen_icc: float
+    """The highest icc that is allowed for unsampled kinds of cluster, if the sampled ones are all alike."""
+    seen_icc_share: float
+    """The share of the estimated icc that is added to that."""
+    extra_clusters: float
+    """Added to the number of clusters, in finding the share of the population that they may have missed."""
+    observed_pull: float
+    """How far the observed variance between clusters follows the mean tested; see `_score_limits`."""
+    fitted_pull: float
+    """The same for the fitted variance."""
+    inflation: float
+    """The factor on the observed variance between clusters."""
+
+
+TUNED = TunedConstants(
+    unseen_icc=0.137,
+    seen_icc_share=0.11,
+    extra_clusters=2.2,
+    observed_pull=0.52,
+    fitted_pull=0.27,
+    inflation=1.016,
+)
+
+# These were chosen on simulated and resampled benchmarks (docs/methods.md), and that script holds them fixed.
 _MISS_EXPONENT = 1.5  # the unsampled share is one that a benchmark misses with chance 1 - level**1.5
 _FADE_CLUSTERS = 60  # the effective number of clusters at which `centre` is halfway to the observed score
 _WEIGHTING_ICC = 0.1  # the icc that is assumed to weight clusters by precision, before it can be estimated
-_JUDGE_ICC = 0.05  # added to _UNSEEN_ICC for the unlabelled share, since a judge's errors cluster too
-_CROSSED_ICCS = (0.045, 0.2)  # as _UNSEEN_ICC, for the factor with fewer levels and for the one with more
+_JUDGE_ICC = 0.05  # added to `unseen_icc` for the unlabelled share, since a judge's errors cluster too
+_CROSSED_ICCS = (0.045, 0.2)  # as `unseen_icc`, for the factor with fewer levels and for the one with more
 
 
 @dataclass(frozen=True)
@@ -32,14 +59,20 @@ class ScoreStatistics:
     """The observed score."""
     variance: Floats
     """The cr2 estimate of its variance."""
+    cr1_variance: Floats
+    """The cr1 estimate, which one large cluster inflates less."""
     independent: Floats
     """Its effective sample size, counting only the variance within clusters."""
     clusters: Array
     """The number of clusters."""
+    effective_clusters: Floats
+    """1/Σh², for the clusters' shares h of the weight."""
     centre: Floats
     """The mean with clusters weighted by their precision. It tends to `mean` as the clusters grow many."""
     centre_independent: Floats
     """The effective sample size of `centre`, counting only the variance within clusters."""
+    unseen_independent: Floats
+    """The same, if missed outcomes lie at the bounds, though the rest are graded."""
     icc: Floats
     """The moment estimate of the intracluster correlation."""
     dispersion: Floats | float = 1.0
@@ -48,8 +81,6 @@ class ScoreStatistics:
     """The effective number of trusted scores."""
     unlabelled: Floats | float = 0.0
     """The share of the weight that only a judge has scored, if there are gold labels."""
-    unseen_independent: Floats | None = None
-    """`centre_independent`, if missed outcomes lie at the bounds, though the rest are graded."""
 
     @classmethod
     def of(cls, evidence: Evidence) -> "ScoreStatistics":
@@ -66,72 +97,95 @@ class ScoreStatistics:
         within = dot(scores.shares * scores.weights, prompt_variances(summary))
         binomial = mean * (1 - mean)
         between = BetweenClusters.of(summary, within * prompts, _WEIGHTING_ICC * binomial)
-        precision_weight = 1 / (1 + (_FADE_CLUSTERS * dot(scores.shares, scores.shares)) ** -2)
+        effective_clusters = 1 / dot(scores.shares, scores.shares)
+        precision_weight = 1 / (1 + (effective_clusters / _FADE_CLUSTERS) ** 2)
         shares = scores.shares + precision_weight[..., None] * (between.weights - scores.shares)
         kept = 1 / ratio(shares**2, summary.sizes).sum(axis=-1) / prompts
         return cls(
             mean,
             cr2_variance(scores),
+            cr1_variance(scores),
             limits.stabilised_n(mean, within, observations, dispersion),
             evidence.clusters,
+            effective_clusters,
             np.clip(dot(shares, summary.means), 0, 1),
             limits.stabilised_n(mean, within / kept, observations * kept, dispersion),
+            limits.stabilised_n(mean, within / kept, observations * kept),
             np.clip(ratio(between.variance, binomial) * ratio(evidence.clusters, summary.clusters), 0, 1),
             dispersion,
             observations,
             evidence.unlabelled,
-            limits.stabilised_n(mean, within / kept, observations * kept),
         )
 
-    def outer(self, level: float) -> Limits:
+    @classmethod
+    def expected(
+        cls, mean: Floats, variance: Floats, independent: Floats, clusters: Array, icc: Floats
+    ) -> "ScoreStatistics":
+        """Describe a planned benchmark of passes and failures, whose data show exactly these figures."""
+        return cls(
+            mean, variance, variance, independent, clusters, clusters, mean, independent, independent, icc
+        )
+
+    def outer(self, level: float, tuned: TunedConstants = TUNED) -> Limits:
         """Return the limits of `robust`: the lowest and the highest of the three intervals' limits."""
         parts = [
-            self._cluster_robust_limits(level),
-            self._random_effects_limits(level),
-            self._capped_unsampled_limits(level),
+            self._cluster_robust_limits(level, tuned),
+            self._random_effects_limits(level, tuned),
+            self._capped_unsampled_limits(level, tuned),
         ]
         if np.any(self.dispersion < 1):
             parts.append(_unsampled_grades(self.mean, self.observations, self.dispersion, level))
         return envelope(*parts)
 
-    def wide(self, level: float, shares: Floats) -> Limits:
+    def wide(self, level: float) -> Limits:
         """Return the limits of `robust_wide`, which allow in full for unsampled clusters.
 
-        The bound for those is not capped, and it counts 1/Σ shares² clusters, since those missed may be
-        large.
+        The bound for those is not capped, and it counts `effective_clusters`, as those missed may be large.
         """
-        return envelope(
-            self.outer(level),
-            unsampled_share_bounds(self.centre, np.minimum(self.clusters, 1 / dot(shares, shares)), level),
-        )
+        units = np.minimum(self.clusters, self.effective_clusters)
+        return envelope(self.outer(level), unsampled_share_bounds(self.centre, units, level))
 
-    def _cluster_robust_limits(self, level: float) -> Limits:
-        """Return Wilson's interval on the effective sample size that cr2 implies, with a t quantile.
+    def _cluster_robust_limits(self, level: float, tuned: TunedConstants) -> Limits:
+        """Return the score interval around the observed score, with cr1's variance and a t quantile.
 
         It assumes the least of the three, but one large cluster can mislead it.
         """
-        n = effective_n(self.mean, self.variance, self.independent)
-        low, high = limits.wilson(self.mean, n, limits.t_quantile(level, self.clusters - 1))
-        step = (1 / n - 1 / self.independent) / 2  # a continuity correction, for the clusters' part alone
-        return low - step * self.mean, high + step * (1 - self.mean)
+        within = 1 / self.independent
+        between = tuned.inflation * (1 / effective_n(self.mean, self.cr1_variance, self.independent) - within)
+        quantile = limits.t_quantile(level, self.clusters - 1)
+        return _score_limits(self.mean, within, between, quantile, tuned.observed_pull)
 
-    def _random_effects_limits(self, level: float) -> Limits:
-        """Return Wilson's interval around `centre`, with the variance of a random-effects model.
+    def _random_effects_limits(self, level: float, tuned: TunedConstants) -> Limits:
+        """Return the score interval around `centre`, with the variance of a random-effects model.
 
         All clusters inform the icc, so the small ones help to judge the large ones.
         """
-        n = 1 / (1 / self.centre_independent + self.icc / self.clusters)
-        return limits.wilson(self.centre, n, limits.z_quantile(level))
+        within, between = 1 / self.centre_independent, self.icc / self.clusters
+        return _score_limits(self.centre, within, between, limits.z_quantile(level), tuned.fitted_pull)
 
-    def _capped_unsampled_limits(self, level: float) -> Limits:
-        """Allow for unsampled kinds of cluster, but go no further than an icc of `_UNSEEN_ICC` would."""
-        icc = _UNSEEN_ICC + _JUDGE_ICC * self.unlabelled
-        independent = self.centre_independent if self.unseen_independent is None else self.unseen_independent
-        n = 1 / ((1 - _UNSEEN_ICC) / independent + icc / self.clusters)
+    def _capped_unsampled_limits(self, level: float, tuned: TunedConstants) -> Limits:
+        """Allow for a share of unsampled clusters at 0 or 1, but no further than a plausible icc would."""
+        icc = tuned.unseen_icc + tuned.seen_icc_share * self.icc + _JUDGE_ICC * self.unlabelled
+        n = 1 / ((1 - tuned.unseen_icc) / self.unseen_independent + icc / self.clusters)
         return _within(
             limits.wilson(self.centre, n, limits.z_quantile(level)),
-            unsampled_share_bounds(self.centre, self.clusters, level),
+            _shifted_by_missed_share(self.centre, self.clusters + tuned.extra_clusters, level),
         )
+
+
+def _score_limits(
+    mean: Floats, within: Floats, between: Floats, quantile: Floats | float, pull: float
+) -> Limits:
+    """Return the means μ that solve (μ - m)² = quantile²·(within·μ(1-μ) + between·ν(1-ν)), for a score m.
+
+    ν = m + pull·(μ - m). With a pull of 1, or no variance between clusters, this is Wilson's interval for
+    1/(within + between) trials. With a pull of 0, the variance between clusters is fixed as in Wald's.
+    """
+    own, shared = quantile**2 * within, quantile**2 * between
+    curvature = 1 + own + pull**2 * shared
+    shift = (own + pull * shared) * (0.5 - mean)
+    reach = np.sqrt(shift**2 + curvature * (own + shared) * mean * (1 - mean))
+    return mean + (shift - reach) / curvature, mean + (shift + reach) / curvature
 
 
 def crossed_limits(evidence: Evidence, level: float) -> Limits:
@@ -160,7 +214,12 @@ def unsampled_share_bounds(mean: Floats, units: Array | float, level: float) -> 
 
     q is the share that a sample of this many units misses with chance 1 - level**_MISS_EXPONENT.
     """
-    share = -np.expm1(np.log1p(-(level**_MISS_EXPONENT)) / units)
+    return _shifted_by_missed_share(mean, units, level**_MISS_EXPONENT)
+
+
+def _shifted_by_missed_share(mean: Floats, units: Array | float, chance: float) -> Limits:
+    """Move the mean towards 0, and towards 1, by the share that this many units hit with this chance."""
+    share = -np.expm1(np.log1p(-chance) / units)
     kept = mean * (1 - share)
     return kept, kept + share
 

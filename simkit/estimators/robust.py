@@ -29,7 +29,7 @@ class Robust(Estimator):
     name = "robust"
     built_for = None
     uses = EVERY_DESIGN
-    version = 4
+    version = 5
     tail_share = 1.0  # near 0 or 1, nearly all of its misses fall on one side
 
     def compute(self, data: Outcomes, request: Request) -> Interval:
@@ -65,7 +65,7 @@ class Robust(Estimator):
         scores, clusters = data.weighted(evidence.average), data.summary.clusters
         if evidence.target == "new_clusters":
             statistics = ScoreStatistics.of(evidence)
-            ends = self._for_new_clusters(statistics, scores.shares, level)
+            ends = self._for_new_clusters(statistics, level)
             return Stratum(Interval(scores.mean, *ends), statistics.variance, clusters - 1, evidence)
         variance_of = _stratified_variance if evidence.target == "new_prompts" else generation_variance
         variance, binomial_n = variance_of(data, scores)
@@ -73,7 +73,7 @@ class Robust(Estimator):
         se, df = np.sqrt(variance), np.array(np.inf)
         if evidence.target == "new_prompts" and np.any(unclustered := evidence.draws_clusters):
             statistics = ScoreStatistics.of(evidence)  # new prompts are new clusters
-            ends = self._for_new_clusters(statistics, scores.shares, level)
+            ends = self._for_new_clusters(statistics, level)
             low, high = np.where(unclustered, ends, (low, high))
             se, df = np.where(unclustered, np.nan, se), np.where(unclustered, clusters - 1, df)
             variance = np.where(unclustered, statistics.variance, variance)
@@ -86,9 +86,9 @@ class Robust(Estimator):
         limits also hold Student's interval. With labels on random prompts, those for new clusters cover
         without it.
         """
-        spread, shares = evidence.spread, evidence.values.weighted(evidence.average).shares
+        spread = evidence.spread
         if (by_cluster := evidence.draws_clusters).any():
-            ends = self._for_new_clusters(ScoreStatistics.of(evidence), shares, level)
+            ends = self._for_new_clusters(ScoreStatistics.of(evidence), level)
         if not by_cluster.all():
             prompts = np.minimum(evidence.observations, spread.df + evidence.clusters)  # and not cells
             quantile = limits.t_quantile(level, spread.df)
@@ -100,7 +100,7 @@ class Robust(Estimator):
         half = limits.t_quantile(level, spread.df) * np.sqrt(spread.variance) * applies
         return envelope(ends, limits.wald(np.clip(evidence.mean, 0, 1), half))
 
-    def _for_new_clusters(self, statistics: ScoreStatistics, shares: Floats, level: float) -> Limits:
+    def _for_new_clusters(self, statistics: ScoreStatistics, level: float) -> Limits:
         """Return the limits for the population that the clusters were drawn from."""
         return statistics.outer(level)
 
@@ -115,8 +115,8 @@ class RobustWide(Robust):
     name = "robust_wide"
     uses = EVERY_DESIGN - {"unbounded"}
 
-    def _for_new_clusters(self, statistics: ScoreStatistics, shares: Floats, level: float) -> Limits:
-        return statistics.wide(level, shares)
+    def _for_new_clusters(self, statistics: ScoreStatistics, level: float) -> Limits:
+        return statistics.wide(level)
 
     def _for_both_factors(self, evidence: Evidence, level: float) -> Limits:
         fewer = np.minimum(evidence.clusters, evidence.crossed_values)

@@ -69,7 +69,7 @@ class Formulas:
         if self.target == "new_clusters":
             icc = np.array(self.variances.cluster / (self.score * (1 - self.score)))
             independent = limits.stabilised_n(mean, within, total)
-            statistics = ScoreStatistics(mean, se**2, independent, clusters, mean, independent, icc)
+            statistics = ScoreStatistics.expected(mean, se**2, independent, clusters, icc)
             low, high = statistics.outer(self.level)
         else:
             n = limits.stabilised_n(

@@ -9,7 +9,6 @@ Name a folder in SIMKIT_TUNING_CACHE to keep the simulations between runs, and e
 
 import argparse
 import sys
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,7 +19,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import simkit
 from experiments.findings.intervals import SHAPES
 from experiments.tuning import scenarios
-from experiments.tuning.sample import Sample, version_4
+from experiments.tuning.sample import Sample, all_wilson, cached
 from experiments.tuning.scenarios import BOX, Case
 from experiments.tuning.search import BAR, START, Constraints, Search, expected_failures, rule_of
 from simkit.estimators.limits import Limits
@@ -32,8 +31,8 @@ SEED = 1
 ROUNDS, ADVERSARYS_BUDGET = 3, 500_000  # at most so many searches for the worst case, of so many replications
 
 # What is asked of a candidate, besides the bar on the grid. These are judgements.
-BOX_FLOOR = 0.92  # version 4's worst in the box is about 0.917
-REAL_FLOOR, REAL_LOSS = 0.94, 0.003  # on a real model: this coverage, or at most this much under version 4's
+BOX_FLOOR = 0.92  # the worst that is known for `all_wilson` in the box is about 0.917
+REAL_FLOOR, REAL_LOSS = 0.94, 0.003  # on a real model: this coverage, or at most this much under `all_wilson`
 OUTSIDE_FLOOR, OUTSIDE_LOSS = 0.92, 0.06  # likewise outside the box, where no constants cover everywhere
 
 
@@ -47,20 +46,23 @@ class Candidate(Robust):
         return statistics.outer(level, self.constants)
 
 
-def worst_cases(constants: TunedConstants, seed: int, budget: int) -> Iterator[Case]:
+@cached
+def worst_cases(constants: TunedConstants, seed: int, budget: int) -> list[Case]:
     """Search the box with design=worst for the scenarios in which these constants cover least."""
     design = {"name": "worst", "budget": budget}
     methods = {"candidate": Candidate(constants)}
     result = simkit.study(
         design=design, simulator=SHAPES, sweep=BOX, methods=methods, seed=seed, progress=False
     )
-    for row in result.worst.to_dict("records"):
-        yield Case("found", row["simulator"], {name: row[f"simulator.{name}"] for name in BOX})
+    return [
+        Case("found", row["simulator"], {name: row[f"simulator.{name}"] for name in BOX})
+        for row in result.worst.to_dict("records")
+    ]
 
 
 def constraints_on(sample: Sample, search: Search) -> Constraints:
-    """Set each scenario's floor, and ask that the grid's bar be missed by chance no more often than before."""
-    before, in_grid = search.coverage(version_4), sample.in_groups("grid")
+    """Set each scenario's floor, and allow no more chance failures on the grid than `all_wilson` has."""
+    before, in_grid = search.coverage(all_wilson), sample.in_groups("grid")
     floors = np.select(
         [in_grid, sample.in_groups("box", "found"), sample.in_groups("MMLU-Pro", "LiveBench")],
         [BAR, BOX_FLOOR, np.minimum(REAL_FLOOR, before - REAL_LOSS)],
@@ -79,7 +81,7 @@ def tuned(data: Path) -> tuple[TunedConstants, Sample]:
     for turn in range(ROUNDS):
         search = Search(sample)
         constants = search.narrowest(constraints_on(sample, search), constants)
-        found = list(worst_cases(constants, SEED + turn, ADVERSARYS_BUDGET))
+        found = worst_cases(constants, SEED + turn, ADVERSARYS_BUDGET)
         sample = sample.joined(Sample.of(found, SEED))
         if sample.coverage(rule_of(constants))[-len(found) :].min() >= BOX_FLOOR:
             return constants, sample

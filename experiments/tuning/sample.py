@@ -22,14 +22,17 @@ BLOCK, FEWEST_BLOCKS, NEAR_THE_BAR = 1000, 2, 0.96
 MOST_BLOCKS = {"grid": 16, "box": 8, "found": 24, "LiveBench": 6}
 OTHER_BLOCKS = 3
 
+cached = Memory(os.environ.get("SIMKIT_TUNING_CACHE"), verbose=0).cache
+
 Rule = Callable[[ScoreStatistics, float], Limits]
 """Gives the limits at a level."""
 
 
-def version_4(s: ScoreStatistics, level: float) -> Limits:
-    """Return the limits of version 4 of `robust`, which a candidate must not fall far below.
+def all_wilson(s: ScoreStatistics, level: float) -> Limits:
+    """Return the limits of a simpler form of `robust`, whose coverage a candidate must not fall far below.
 
-    It had Wilson's intervals throughout, cr2's variance with a continuity correction, and a fixed icc of 0.15.
+    Its three intervals are all Wilson's, with cr2's variance, a continuity correction and a fixed unseen icc
+    of 0.15. It is what `robust` gives up to its version 4.
     """
     n, z = effective_n(s.mean, s.variance, s.independent), limits.z_quantile(level)
     low, high = limits.wilson(s.mean, n, limits.t_quantile(level, s.clusters - 1))
@@ -45,7 +48,7 @@ def version_4(s: ScoreStatistics, level: float) -> Limits:
     )
 
 
-@Memory(os.environ.get("SIMKIT_TUNING_CACHE"), verbose=0).cache
+@cached
 def simulated(case: Case, seed: int) -> dict[str, Array]:
     """Draw a scenario's replications. Return their statistics, their truth and korn_graubard's results."""
     name = repr({key: value for key, value in case.settings.items() if not key.endswith("file")})
@@ -60,7 +63,7 @@ def simulated(case: Case, seed: int) -> dict[str, Array]:
         blocks.append(
             {key: np.broadcast_to(value, BLOCK).astype(np.float32) for key, value in values.items()}
         )
-        low, high = version_4(statistics, 0.95)
+        low, high = all_wilson(statistics, 0.95)
         hits.append(np.mean((low <= truth) & (truth <= high)))
         if len(blocks) == FEWEST_BLOCKS and np.mean(hits) > NEAR_THE_BAR:
             break

@@ -30,7 +30,7 @@ DIPS = [
     Case("found", "two_point", dict(zip(BOX, values, strict=True)))
     for values in ((50, 0.8, 0.3, 0.5), (100, 0.9, 0.3, 0), (95, 0.89, 0.284, 1))
 ]
-"""Where version 4 covered least, as far as is known: about three failing clusters are expected in each."""
+"""Where `all_wilson` covers least, as far as is known: about three failing clusters are expected in each."""
 
 
 def grid() -> Iterator[Case]:
@@ -60,7 +60,7 @@ def box(seed: int) -> Iterator[Case]:
 
 
 def outside(seed: int) -> Iterator[Case]:
-    """Spread scenarios beyond the box: any size, mean and icc; sizes linked to difficulty; a giant cluster."""
+    """Spread scenarios beyond the box: any size, mean and icc; hard large clusters; a giant cluster."""
     for place, (a, b, c, d, e) in enumerate(qmc.Sobol(5, seed=seed).random(POINTS).tolist()):
         simulator, clusters = SHAPES[place % 3], round(_between(3, 150, a))
         prompts = round(_between(2, min(150, 3000 / clusters), e))

@@ -6,7 +6,7 @@ from dataclasses import astuple, dataclass
 import numpy as np
 from scipy import optimize, stats
 
-from experiments.tuning.sample import Rule, Sample, version_4
+from experiments.tuning.sample import Rule, Sample, all_wilson
 from simkit.core.arrays import Floats
 from simkit.estimators.outer_limits import TunedConstants
 
@@ -20,7 +20,7 @@ STEP = TunedConstants(
 BAR, REPLICATIONS = 0.93, 2000  # those of experiment=stress
 
 # The rest are judgements, which trade the search's precision for time.
-_SURE_LEVEL = 0.75  # a truth that version 4 holds at this level counts as held by every candidate
+_SURE_LEVEL = 0.75  # a truth that `all_wilson` holds at this level counts as held by every candidate
 _WIDTH_REPLICATIONS = 1000
 _BLUR = 0.04  # of the interval's width: a miss fades in over this distance, so that coverage has a slope
 _MIDDLE = slice(135, 153)  # the ranks of the 288 widths whose mean stands in for the median, likewise
@@ -34,7 +34,7 @@ def rule_of(constants: TunedConstants) -> Rule:
 
 
 def expected_failures(coverage: Floats) -> float:
-    """Count the scenarios of these true coverages that one run of the stress grid should find below the bar."""
+    """Count how many scenarios of these true coverages one stress run should find below the bar."""
     return float(
         stats.norm.cdf(BAR, coverage, np.sqrt(coverage * (1 - coverage) / REPLICATIONS) + 1e-9).sum()
     )
@@ -55,8 +55,8 @@ class Search:
 
     def __init__(self, sample: Sample) -> None:
         columns, self._in_grid = sample.columns, sample.in_groups("grid")
-        self._near_misses = sample.only(sample.excess(version_4, _SURE_LEVEL) > 0)
-        self._blur = _BLUR * -np.subtract(*self._near_misses.limits(version_4))
+        self._near_misses = sample.only(sample.excess(all_wilson, _SURE_LEVEL) > 0)
+        self._blur = _BLUR * -np.subtract(*self._near_misses.limits(all_wilson))
         self._for_width = sample.only(
             sample.is_the_288[columns["case"]] & (columns["number"] < _WIDTH_REPLICATIONS)
         )
@@ -92,10 +92,10 @@ class Search:
 
 
 def _minimise(measure: Callable[[Floats], Floats], loss: Callable[[Floats], float], point: Floats) -> Floats:
-    """Minimise loss(measure(point)) over points ≥ 0, where `measure` is slow and smooth and `loss` is neither.
+    """Minimise loss(measure(point)) over points ≥ 0, for a slow, smooth `measure` and a kinked `loss`.
 
     As in Levenberg and Marquardt's method, each round minimises the loss of a linear approximation to
-    `measure`, with a damping that grows until the step is a real gain. A general optimiser stalls at the kinks.
+    `measure`, with a damping that grows until the step is a real gain. A general optimiser stalls at kinks.
     """
     measured, damping = measure(point), 0.05
 

@@ -11,5 +11,6 @@ NAMES = (
     "leaderboards",
     "looks",
     "worst",
+    "tuning",
     "speed",
 )

@@ -36,6 +36,7 @@ REAL_FLOOR, REAL_LOSS = 0.94, 0.003  # on a real model: this coverage, or at mos
 OUTSIDE_FLOOR, OUTSIDE_LOSS = 0.92, 0.06  # likewise outside the box, where no constants cover everywhere
 
 
+@simkit.batched
 @dataclass(frozen=True)
 class Candidate(Robust):
     """robust with other constants."""

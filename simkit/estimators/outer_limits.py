@@ -35,11 +35,11 @@ class TunedConstants:
 
 
 TUNED = TunedConstants(
-    unseen_icc=0.137,
+    unseen_icc=0.136,
     seen_icc_share=0.11,
-    extra_clusters=2.2,
-    observed_pull=0.52,
-    fitted_pull=0.27,
+    extra_clusters=2.0,
+    observed_pull=0.54,
+    fitted_pull=0.25,
     inflation=1.016,
 )
 

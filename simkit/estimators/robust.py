@@ -30,7 +30,7 @@ class Robust(Estimator):
     built_for = None
     uses = EVERY_DESIGN
     version = 5
-    tail_share = 1.0  # near 0 or 1, nearly all of its misses fall on one side
+    tail_share = 0.9  # from experiments/tune_robust.py: near 0 or 1, most of its misses fall on one side
 
     def compute(self, data: Outcomes, request: Request) -> Interval:
         parts = Evidence.of_suite([[each] for each in data.by_benchmark], request.target, request.average)

@@ -21,7 +21,7 @@ from experiments.findings.intervals import SHAPES
 from experiments.tuning import scenarios
 from experiments.tuning.sample import Sample, all_wilson, cached
 from experiments.tuning.scenarios import BOX, Case
-from experiments.tuning.search import BAR, START, Constraints, Search, expected_failures, rule_of
+from experiments.tuning.search import START, Constraints, Search, expected_failures, rule_of
 from simkit.estimators.limits import Limits
 from simkit.estimators.one_sided import two_sided_level
 from simkit.estimators.outer_limits import ScoreStatistics, TunedConstants
@@ -30,7 +30,9 @@ from simkit.estimators.robust import Robust
 SEED = 1
 ROUNDS, ADVERSARYS_BUDGET = 3, 500_000  # at most so many searches for the worst case, of so many replications
 
-# What is asked of a candidate, besides the bar on the grid. These are judgements.
+# What is asked of a candidate. These are judgements. The grid's floor leaves a margin over its bar of 0.93,
+# because a run of the grid has an SE of 0.006.
+GRID_FLOOR = 0.937
 BOX_FLOOR = 0.92  # the worst that is known for `all_wilson` in the box is about 0.917
 REAL_FLOOR, REAL_LOSS = 0.94, 0.003  # on a real model: this coverage, or at most this much under `all_wilson`
 OUTSIDE_FLOOR, OUTSIDE_LOSS = 0.92, 0.06  # likewise outside the box, where no constants cover everywhere
@@ -66,7 +68,7 @@ def constraints_on(sample: Sample, search: Search) -> Constraints:
     before, in_grid = search.coverage(all_wilson), sample.in_groups("grid")
     floors = np.select(
         [in_grid, sample.in_groups("box", "found"), sample.in_groups("MMLU-Pro", "LiveBench")],
-        [BAR, BOX_FLOOR, np.minimum(REAL_FLOOR, before - REAL_LOSS)],
+        [GRID_FLOOR, BOX_FLOOR, np.minimum(REAL_FLOOR, before - REAL_LOSS)],
         np.minimum(OUTSIDE_FLOOR, before - OUTSIDE_LOSS),
     )
     return Constraints(floors, expected_failures(before[in_grid]))

@@ -22,7 +22,7 @@ def test_the_kept_statistics_give_the_limits_and_the_coverage_that_users_get(ave
     monkeypatch.setattr(sampling, "simulated", sampling.simulated.func)  # past any cache
     monkeypatch.setattr(simkit, "simulate", lambda *a, **k: draws.append(simulate(*a, **k)) or draws[-1])
     sample = Sample.of([Case("far and wide", "beta", SETTINGS, average)], seed=0)
-    other = replace(TUNED, unseen_icc=0.4, observed_pull=1)
+    other = replace(TUNED, unseen_icc=0.4, pull=1)
     for constants, method in ((TUNED, "robust"), (other, Candidate(other))):
         results = [simkit.interval(each.outcomes, method, average=average) for each in draws]
         low, high = np.hstack([[each.low, each.high] for each in results])

@@ -11,10 +11,22 @@ from simkit.core.arrays import Floats
 from simkit.estimators.outer_limits import TunedConstants
 
 START = TunedConstants(
-    unseen_icc=0.15, seen_icc_share=0.1, extra_clusters=1, observed_pull=0.7, fitted_pull=0.7, inflation=1
+    unseen_icc=0.15,
+    seen_icc_share=0.1,
+    extra_clusters=1,
+    pull=0.5,
+    inflation=1,
+    extra_df=0.3,
+    fitted_excess=2,
 )
 STEP = TunedConstants(
-    unseen_icc=0.01, seen_icc_share=0.1, extra_clusters=1, observed_pull=0.1, fitted_pull=0.1, inflation=0.04
+    unseen_icc=0.01,
+    seen_icc_share=0.1,
+    extra_clusters=1,
+    pull=0.1,
+    inflation=0.04,
+    extra_df=0.1,
+    fitted_excess=0.5,
 )
 """A change in each constant that moves coverage by some tenths of a point. Results are rounded to a tenth."""
 BAR, REPLICATIONS = 0.93, 2000  # those of experiment=stress

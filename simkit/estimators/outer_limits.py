@@ -26,21 +26,24 @@ class TunedConstants:
     """The share of the estimated icc that is added to that."""
     extra_clusters: float
     """Added to the number of clusters, in finding the share of the population that they may have missed."""
-    observed_pull: float
-    """How far the observed variance between clusters follows the mean tested; see `_score_limits`."""
-    fitted_pull: float
-    """The same for the fitted variance."""
+    pull: float
+    """How far the observed or fitted variance between clusters follows the mean tested (`_score_limits`)."""
     inflation: float
     """The factor on the observed variance between clusters."""
+    extra_df: float
+    """Added to the observed interval's G - 1 degrees of freedom, for each cluster after the second."""
+    fitted_excess: float
+    """The fitted variance between G clusters is multiplied by 1 + fitted_excess/G: the icc is uncertain."""
 
 
 TUNED = TunedConstants(
-    unseen_icc=0.136,
-    seen_icc_share=0.11,
-    extra_clusters=2.0,
-    observed_pull=0.54,
-    fitted_pull=0.25,
-    inflation=1.016,
+    unseen_icc=0.137,
+    seen_icc_share=0.05,
+    extra_clusters=1.7,
+    pull=0.28,
+    inflation=1.068,
+    extra_df=0.55,
+    fitted_excess=2.8,
 )
 
 # These were chosen on simulated and resampled benchmarks (docs/methods.md), and that script holds them fixed.
@@ -148,20 +151,22 @@ class ScoreStatistics:
     def _cluster_robust_limits(self, level: float, tuned: TunedConstants) -> Limits:
         """Return the score interval around the observed score, with cr1's variance and a t quantile.
 
-        It assumes the least of the three, but one large cluster can mislead it.
+        It assumes the least of the three, but one large cluster can mislead it. Its t has more than the
+        usual degrees of freedom, since the other two cover many of the samples whose variance is too small.
         """
         within = 1 / self.independent
         between = tuned.inflation * (1 / effective_n(self.mean, self.cr1_variance, self.independent) - within)
-        quantile = limits.t_quantile(level, self.clusters - 1)
-        return _score_limits(self.mean, within, between, quantile, tuned.observed_pull)
+        df = self.clusters - 1 + tuned.extra_df * np.maximum(self.clusters - 2, 0)
+        return _score_limits(self.mean, within, between, limits.t_quantile(level, df), tuned.pull)
 
     def _random_effects_limits(self, level: float, tuned: TunedConstants) -> Limits:
         """Return the score interval around `centre`, with the variance of a random-effects model.
 
         All clusters inform the icc, so the small ones help to judge the large ones.
         """
-        within, between = 1 / self.centre_independent, self.icc / self.clusters
-        return _score_limits(self.centre, within, between, limits.z_quantile(level), tuned.fitted_pull)
+        within = 1 / self.centre_independent
+        between = self.icc / self.clusters * (1 + tuned.fitted_excess / self.clusters)
+        return _score_limits(self.centre, within, between, limits.z_quantile(level), tuned.pull)
 
     def _capped_unsampled_limits(self, level: float, tuned: TunedConstants) -> Limits:
         """Allow for a share of unsampled clusters at 0 or 1, but no further than a plausible icc would."""

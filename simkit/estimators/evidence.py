@@ -41,6 +41,8 @@ class Evidence:
     average: Average
     corrections: Sequence[Correction] = ()
     """Each model's correction by its gold labels, or none if there are no labels."""
+    in_suite: bool = False
+    """Whether the estimate is to be averaged with those of other benchmarks."""
 
     @classmethod
     def of_suite(
@@ -50,7 +52,7 @@ class Evidence:
         judged = [own for own in zip(*benchmarks, strict=True) if own[0].gold is not None]
         by_model = [Correction.of_suite(own, average) for own in judged]
         return [
-            cls(tuple(models), target, average, [each[at] for each in by_model])
+            cls(tuple(models), target, average, [each[at] for each in by_model], len(benchmarks) > 1)
             for at, models in enumerate(benchmarks)
         ]
 

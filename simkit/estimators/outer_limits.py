@@ -84,6 +84,8 @@ class ScoreStatistics:
     """The effective number of trusted scores."""
     unlabelled: Floats | float = 0.0
     """The share of the weight that only a judge has scored, if there are gold labels."""
+    in_suite: bool = False
+    """Whether the limits go into a suite's, which takes them to have G - 1 degrees of freedom."""
 
     @classmethod
     def of(cls, evidence: Evidence) -> "ScoreStatistics":
@@ -118,6 +120,7 @@ class ScoreStatistics:
             dispersion,
             observations,
             evidence.unlabelled,
+            evidence.in_suite,
         )
 
     @classmethod
@@ -156,7 +159,7 @@ class ScoreStatistics:
         """
         within = 1 / self.independent
         between = tuned.inflation * (1 / effective_n(self.mean, self.cr1_variance, self.independent) - within)
-        df = self.clusters - 1 + tuned.extra_df * np.maximum(self.clusters - 2, 0)
+        df = self.clusters - 1 + np.where(self.in_suite, 0, tuned.extra_df * np.maximum(self.clusters - 2, 0))
         return _score_limits(self.mean, within, between, limits.t_quantile(level, df), tuned.pull)
 
     def _random_effects_limits(self, level: float, tuned: TunedConstants) -> Limits:

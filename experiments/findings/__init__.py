@@ -11,6 +11,5 @@ NAMES = (
     "leaderboards",
     "looks",
     "worst",
-    "tuning",
     "speed",
 )

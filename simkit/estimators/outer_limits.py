@@ -53,6 +53,10 @@ _WEIGHTING_ICC = 0.1  # the icc that is assumed to weight clusters by precision,
 _JUDGE_ICC = 0.05  # added to `unseen_icc` for the unlabelled share, since a judge's errors cluster too
 _CROSSED_ICCS = (0.045, 0.2)  # as `unseen_icc`, for the factor with fewer levels and for the one with more
 
+# A judgement. Few clusters get a larger unsampled share, with an exponent of 1. It rises to _MISS_EXPONENT
+# at this many, so that the interval is then at most a tenth wider than cr2's on 20 prompts a cluster.
+_PLENTY_OF_CLUSTERS = 300
+
 
 @dataclass(frozen=True)
 class ScoreStatistics:
@@ -151,16 +155,22 @@ class ScoreStatistics:
         units = np.minimum(self.clusters, self.effective_clusters)
         return envelope(self.outer(level), unsampled_share_bounds(self.centre, units, level))
 
+    def _pull(self, tuned: TunedConstants) -> Floats | float:
+        """Raise the pull towards Wilson's 1 with the unlabelled share, as few labelled clusters need that."""
+        return tuned.pull + (1 - tuned.pull) * self.unlabelled
+
     def _cluster_robust_limits(self, level: float, tuned: TunedConstants) -> Limits:
         """Return the score interval around the observed score, with cr1's variance and a t quantile.
 
         It assumes the least of the three, but one large cluster can mislead it. Its t has more than the
         usual degrees of freedom, since the other two cover many of the samples whose variance is too small.
+        That was tuned on trusted scores, so it fades with the unlabelled share.
         """
         within = 1 / self.independent
         between = tuned.inflation * (1 / effective_n(self.mean, self.cr1_variance, self.independent) - within)
-        df = self.clusters - 1 + np.where(self.in_suite, 0, tuned.extra_df * np.maximum(self.clusters - 2, 0))
-        return _score_limits(self.mean, within, between, limits.t_quantile(level, df), tuned.pull)
+        extra_df = np.where(self.in_suite, 0, tuned.extra_df * (1 - self.unlabelled))
+        df = self.clusters - 1 + extra_df * np.maximum(self.clusters - 2, 0)
+        return _score_limits(self.mean, within, between, limits.t_quantile(level, df), self._pull(tuned))
 
     def _random_effects_limits(self, level: float, tuned: TunedConstants) -> Limits:
         """Return the score interval around `centre`, with the variance of a random-effects model.
@@ -169,20 +179,21 @@ class ScoreStatistics:
         """
         within = 1 / self.centre_independent
         between = self.icc / self.clusters * (1 + tuned.fitted_excess / self.clusters)
-        return _score_limits(self.centre, within, between, limits.z_quantile(level), tuned.pull)
+        return _score_limits(self.centre, within, between, limits.z_quantile(level), self._pull(tuned))
 
     def _capped_unsampled_limits(self, level: float, tuned: TunedConstants) -> Limits:
         """Allow for a share of unsampled clusters at 0 or 1, but no further than a plausible icc would."""
         icc = tuned.unseen_icc + tuned.seen_icc_share * self.icc + _JUDGE_ICC * self.unlabelled
         n = 1 / ((1 - tuned.unseen_icc) / self.unseen_independent + icc / self.clusters)
+        exponent = 1 + (_MISS_EXPONENT - 1) * np.minimum(self.clusters / _PLENTY_OF_CLUSTERS, 1) ** 2
         return _within(
             limits.wilson(self.centre, n, limits.z_quantile(level)),
-            _shifted_by_missed_share(self.centre, self.clusters + tuned.extra_clusters, level),
+            _shifted_by_missed_share(self.centre, self.clusters + tuned.extra_clusters, level**exponent),
         )
 
 
 def _score_limits(
-    mean: Floats, within: Floats, between: Floats, quantile: Floats | float, pull: float
+    mean: Floats, within: Floats, between: Floats, quantile: Floats | float, pull: Floats | float
 ) -> Limits:
     """Return the means μ that solve (μ - m)² = quantile²·(within·μ(1-μ) + between·ν(1-ν)), for a score m.
 
@@ -225,7 +236,7 @@ def unsampled_share_bounds(mean: Floats, units: Array | float, level: float) -> 
     return _shifted_by_missed_share(mean, units, level**_MISS_EXPONENT)
 
 
-def _shifted_by_missed_share(mean: Floats, units: Array | float, chance: float) -> Limits:
+def _shifted_by_missed_share(mean: Floats, units: Array | float, chance: Floats | float) -> Limits:
     """Move the mean towards 0, and towards 1, by the share that this many units hit with this chance."""
     share = -np.expm1(np.log1p(-chance) / units)
     kept = mean * (1 - share)

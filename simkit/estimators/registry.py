@@ -126,7 +126,7 @@ def interval(
     ...     result = simkit.interval(data, name)
     ...     print(f"{name}: {result.estimate:.2f} ({result.low:.2f} to {result.high:.2f})")
     clt: 0.70 (0.66 to 0.74)
-    robust: 0.70 (0.38 to 0.90)
+    robust: 0.70 (0.43 to 0.94)
 
     After no failure in 100 prompts, the rate of failure is at most 3%.
 

@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 import simkit
+from simkit.estimators.outer_limits import TUNED
 from tests.helpers import AVERAGES, allowance, covered, from_counts, limits
 
 R = 3000
@@ -60,10 +61,10 @@ def test_without_clusters_it_is_nearly_wilson(k):
 
 
 def test_it_leaves_room_for_failing_clusters_that_were_missed():
-    """However many prompts agree, 30 clusters may have missed a kind that makes up 8% of the population."""
+    """However many prompts agree, 30 clusters may have missed a kind that makes up 9% of the population."""
     data = from_counts([500] * 30, [1000] * 30)
-    missed = 1 - (1 - 0.95**1.5) ** (1 / 30)
-    np.testing.assert_allclose(limits(simkit.interval(data)), [0.5 - missed / 2, 0.5 + missed / 2])
+    missed = 1 - 0.05 ** (1 / (30 + TUNED.extra_clusters))
+    np.testing.assert_allclose(limits(simkit.interval(data)), [0.5 - missed / 2, 0.5 + missed / 2], atol=1e-4)
 
 
 def test_robust_wide_covers_at_an_icc_that_is_too_high_for_robust():

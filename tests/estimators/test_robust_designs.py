@@ -165,9 +165,9 @@ def test_a_suite_of_one_benchmark_is_that_benchmark():
 def test_copies_of_a_benchmark_with_the_same_clusters_add_no_precision():
     scores, clusters = np.random.default_rng(4).random(40), np.arange(40) // 4
     copies = Outcomes(np.tile(scores, 3), 1, np.tile(clusters, 3), benchmarks=np.arange(120) // 40)
-    assert numbers(simkit.interval(copies)) == pytest.approx(
-        numbers(simkit.interval(Outcomes(scores, 1, clusters)))
-    )
+    suite, alone = simkit.interval(copies), simkit.interval(Outcomes(scores, 1, clusters))
+    assert suite.estimate == pytest.approx(alone.estimate)
+    assert alone.width <= suite.width < 1.03 * alone.width  # a suite's t has fewer degrees of freedom
 
 
 @pytest.mark.parametrize("target", ["new_clusters", "new_prompts"])

@@ -131,9 +131,29 @@ def _more_clusters(name: str, table: pd.DataFrame, clusters: int) -> Iterator[Ro
         yield from _over_plans(name, label, "power", values)
 
 
+def _livebench_rows(folder: Path) -> pd.DataFrame:
+    return pd.read_csv(folder / "results.csv.gz")[["model", "prompt_id", "cluster", "score"]]
+
+
 def livebench(folder: Path) -> Iterator[Row]:
-    table = pd.read_csv(folder / "results.csv.gz")[["model", "prompt_id", "cluster", "score"]]
-    return _more_clusters("LiveBench, 18 tasks", table, 18)
+    return _more_clusters("LiveBench, 18 tasks", _livebench_rows(folder), 18)
+
+
+def example(folder: Path) -> Iterator[Row]:
+    """Plan for a difference of 3 points between two of LiveBench's leaders, for both targets."""
+    board = simkit.read(folder / "results.csv.gz", model=["gpt-4o-2024-08-06", "claude-3-5-sonnet-20240620"])
+    plan = simkit.plan(board, delta=0.03)
+    for target, designs in {"new_clusters": plan.designs, "new_prompts": plan.for_new_prompts}.items():
+        yield target, "pilot", "detectable", designs["detectable"].max(), np.nan
+        for column in ("added_clusters", "added_prompts", "added_cost"):
+            yield target, "answer", column, designs[column][0], np.nan
+
+
+def miller() -> Iterator[Row]:
+    """Plan Miller's (2024) example: a difference of 0.03, at a variance of 1/9."""
+    for row in simkit.plan(delta=0.03, prompt_variance=1 / 9).designs.itertuples():
+        yield "miller", row.kind, "prompts", row.total_prompts, np.nan
+        yield "miller", row.kind, "power", row.power, row.power_mcse
 
 
 def mmlu_pro(folder: Path) -> Iterator[Row]:
@@ -204,31 +224,36 @@ def _width(settings: dict[str, Any], labels: int) -> float:
 
 MARGIN, GATE_CLUSTERS = 0.03, 10
 # The share of answers that the candidate changes, its true loss, the benchmarks that must each pass, and
-# the goal that docs/plan.md advises. The second goal is one that it advises against.
+# the goal that docs/plan.md advises. The second goal is one that it advises against. A goal that states the
+# variance has no pilot, and its prompts have no clusters.
 GATES = {
     "no loss, 3% of answers change": (0.03, 0, 1, {"width": 0.036}),
     "no loss, 3% change": (0.03, 0, 1, {"delta": 0.03, "power": 0.9}),
+    "no loss, 6% change": (0.06, 0, 1, {"width": 0.036}),
     "no loss, 10% change": (0.1, 0, 1, {"delta": 0.03, "power": 0.9}),
     "no loss, 20% change": (0.2, 0, 1, {"delta": 0.03, "power": 0.9}),
     "a loss of 1 point, 10% change": (0.1, 0.01, 1, {"delta": 0.02, "power": 0.9}),
     "a loss of 6 points, 20% change": (0.2, 0.06, 1, {"delta": 0.03, "power": 0.9}),
     "no loss in 4 benchmarks, 10% change": (0.1, 0, 4, {"delta": 0.03, "power": 0.975}),
+    "no loss, 10% change, no pilot": (0.1, 0, 1, {"delta": 0.03, "power": 0.9, "prompt_variance": 0.1}),
 }
 
 
 def gate(name: str) -> Iterator[Row]:
     """Size a benchmark as docs/plan.md advises, and count how often the gate then decides rightly."""
     (changed, loss, benchmarks, goal), rng = GATES[name], _seeded(name)
+    has_pilot = "prompt_variance" not in goal
 
     def drawn(batch: tuple[int, ...], prompts: int) -> simkit.Outcomes:
-        chance = rng.random((*batch, GATE_CLUSTERS * prompts), np.float32)
+        chance = rng.random((*batch, prompts), np.float32)
         baseline = chance < 0.7
         candidate = (baseline & (chance >= (changed + loss) / 2)) | (chance >= 1 - (changed - loss) / 2)
-        return simkit.Outcomes([candidate, baseline], 1, np.arange(GATE_CLUSTERS).repeat(prompts))
+        clusters = np.arange(prompts) % GATE_CLUSTERS if has_pilot else None
+        return simkit.Outcomes([candidate, baseline], 1, clusters)
 
-    plan = simkit.plan(_board(drawn((), 5000)), **goal, target="new_prompts")
+    plan = simkit.plan(_board(drawn((), 50_000)) if has_pilot else None, **goal, target="new_prompts")
     design = plan.designs.set_index("kind").loc["cheapest"]
-    fresh = drawn((FRESH["gate"] // benchmarks, benchmarks), int(design["prompts"]))
+    fresh = drawn((FRESH["gate"] // benchmarks, benchmarks), int(design["total_prompts"]))
     found = simkit.difference(fresh[0], fresh[1], target="new_prompts")
     right = rules_out_loss(found.low, found.high, MARGIN) if loss < MARGIN else found.high < -MARGIN
     yield from ((name, "goal", flag, value, np.nan) for flag, value in goal.items())
@@ -236,7 +261,30 @@ def gate(name: str) -> Iterator[Row]:
     yield mean_row(name, "afresh", "right", right.all(axis=-1))
 
 
+def real_gates(folder: Path) -> Iterator[Row]:
+    """Size LiveBench for a gate whose margin is 3 points more than a pair's true loss, and count the passes.
+
+    Each fresh benchmark draws the planned number of prompts, with replacement, from each task.
+    """
+    name, passes = "LiveBench", []
+    rng = _seeded(f"{name} gates")
+    for rows in itertools.islice(_close_pairs(_livebench_rows(folder), 18, rng), PAIRS):
+        board = simkit.read(rows)
+        design = simkit.plan(board, delta=MARGIN, power=0.9, target="new_prompts").designs.iloc[0]
+        scores, codes = board.outcomes.scores, board.outcomes.layout.codes
+        scores = scores[np.argsort(scores.mean(axis=1))]  # the candidate is the worse
+        sizes = np.rint(np.bincount(codes) * design["total_prompts"] / len(codes)).astype(int)
+        picks = [rng.choice(np.flatnonzero(codes == at), (FRESH["real"], n)) for at, n in enumerate(sizes)]
+        clusters = np.arange(len(sizes)).repeat(sizes)
+        fresh = simkit.Outcomes(scores[:, np.hstack(picks)], 1, clusters)
+        found = simkit.difference(fresh[0], fresh[1], target="new_prompts")
+        passes.append(rules_out_loss(found.low, found.high, MARGIN + np.ptp(scores.mean(axis=1))).mean())
+    return _over_plans(name, "whole file", "right", passes)
+
+
 PARTS = [
+    Part("example", example, "livebench"),
+    Part("miller", miller),
     Part("livebench", livebench, "livebench"),
     Part("mmlu_pro", mmlu_pro, "mmlu_pro"),
     Part("agentdojo", agentdojo, "agentdojo"),
@@ -244,11 +292,12 @@ PARTS = [
     Part("xstest", xstest, "xstest"),
     *(Part("simulated", partial(simulated, name)) for name in SIMULATED),
     *(Part("gates", partial(gate, name)) for name in GATES),
+    Part("real_gates", real_gates, "livebench"),
 ]
 
 
 def figure(table: pd.DataFrame) -> Figure:
-    plans = table[table["measure"].str.startswith("plan ") & (table["part"] != "xstest")]
+    plans = table[table["measure"].str.startswith("plan ") & ~table["part"].isin(["xstest", "real_gates"])]
     rows = plans.groupby(["scenario", "method"], sort=False)["value"]
     with style.drawing(3.0) as drawn:
         axes = drawn.subplots()

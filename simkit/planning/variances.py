@@ -116,9 +116,16 @@ class Pilot:
         variances = Variances(min(cluster, ceiling), float(prompt), sum(noises), *shape)
         if models[1:]:
             variances = replace(variances, **_level_of_scores(models, sum(noises) - noise))
-        # Together the components cannot exceed the largest variance that such scores can have.
-        upper_prompt = max(min(upper_prompt, ceiling - upper_cluster - sum(noises)), prompt)
-        cautious = replace(variances, cluster=min(upper_cluster, ceiling), prompt=float(upper_prompt))
+        # Together the components cannot exceed the largest variance that such scores can have. The room is
+        # taken from that of generations, which is the cheapest to average away.
+        room = max(ceiling - upper_cluster, prompt + sum(noises))
+        upper_prompt = float(min(upper_prompt, room))
+        cautious = replace(
+            variances,
+            cluster=min(upper_cluster, ceiling),
+            prompt=upper_prompt,
+            generation=min(sum(noises), room - upper_prompt),
+        )
         generations = round(1 / np.mean([1 / each.trials for each in models]))
         return cls(variances, cautious, summary, generations, binary, separable)
 

@@ -39,17 +39,17 @@ def plot_cost_curve(
     designs, with 95% Monte Carlo bars. A dashed line marks the `goal`, and a star the pilot.
     """
     ax = style.new_axes() if ax is None else ax
+    # A design whose power is for another difference than the answer's has no place on these axes.
+    placed = designs[designs["delta"] == designs["delta"].iloc[0]] if measure == "power" else designs
     for kind, look in design_looks(curve).items():
-        line, marks = curve[curve["kind"] == kind], designs[designs["kind"] == kind]
+        line, marks = curve[curve["kind"] == kind], placed[placed["kind"] == kind]
         ax.plot(line["cost"], line[measure], **look)
         errors = 1.96 * marks[f"{measure}_mcse"].fillna(0)
         ax.errorbar(marks["cost"], marks[measure], errors, **(look | SIMULATED_MARK))
-    for pilot in designs[designs["kind"] == "pilot"].to_dict("records"):
-        ax.axvline(pilot["cost"], color="#555555", linestyle=":", linewidth=0.8)
-        if (
-            not abs(pilot.get("delta", 0) - designs.iloc[0].get("delta", 0)) > 0
-        ):  # else its power is for another
-            ax.plot(pilot["cost"], pilot[measure], **PILOT_LOOK, zorder=4)
+    for cost in designs["cost"][designs["kind"] == "pilot"]:
+        ax.axvline(cost, color="#555555", linestyle=":", linewidth=0.8)
+    for pilot in placed[placed["kind"] == "pilot"].to_dict("records"):
+        ax.plot(pilot["cost"], pilot[measure], **PILOT_LOOK, zorder=4)
     ax.axhline(goal, color="#555555", linestyle="--", linewidth=0.8)
     ax.set_xlabel(f"total cost in {unit}, log scale", **style.LITERAL)
     ax.set(ylabel="width of the interval", ylim=(0, None))

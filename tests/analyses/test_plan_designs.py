@@ -261,4 +261,4 @@ def test_the_command_plans_all_four_together(cli):
     assert status == 0 and tables["assumptions"][0]["benchmarks"] == 2
     assert any(row["gold_labels"] == 40 and row["width"] <= 30 for row in tables["designs"])
     text = cli("plan", "pilot.csv", *flags, "--total-prompts", 40, "--crossed-values", 8)[1]
-    assert "20 prompts under 8 crossed values in a benchmark, 40 prompts in all" in " ".join(text.split())
+    assert "20 prompts under 8 crossed values in the average benchmark, 40 prompts" in " ".join(text.split())

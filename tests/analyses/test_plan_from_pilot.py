@@ -55,7 +55,7 @@ def test_too_few_clusters_lead_through_new_prompts_to_more_of_the_present_kind(t
     # Two models answer each prompt once.
     assert designs.loc["pilot", ["cost", "added_cost"]].tolist() == [2 * 500, 0]
     assert designs["added_cost"]["pilot_size"] == pytest.approx(2 * 50 * added)
-    assert f"leaves {100 * added:,} generations to buy, of {100 * added + 1000:,} in all" in answer
+    assert f"costs {100 * added:,} generations beyond the pilot, or {100 * added + 1000:,} in all" in answer
     assert designs["prompts"].min() == plan.curve["prompts"].min() == 50
     assert set(plan.designs["target"]) == {"new_clusters"} and set(plan.for_new_prompts["clusters"]) == {10}
     assert set(plan.for_new_prompts["target"]) == {"new_prompts"}
@@ -93,6 +93,20 @@ def test_dear_clusters_that_do_not_differ_are_not_replaced_by_countless_prompts(
     assert row["cost"] < 1.3 * simkit.plan(**stated, clusters=16).designs["cost"][0]
 
 
+def test_stated_variances_say_why_they_cost_more_than_the_formula_and_what_would_lower_that():
+    stated = {"cluster_variance": 0.002, "prompt_variance": 0.1, "delta": 0.05, "prompts_per_cluster": 20}
+    plan = simkit.plan(**stated)
+    assert all(each in " ".join(plan.notes) for each in ("times what the textbook formula", "--baseline"))
+    assert plan.designs["reason"].tolist() == [None, None]
+    assert simkit.plan(**stated, baseline=0.85).designs["cost"][0] < 0.8 * plan.designs["cost"][0]
+
+
+def test_a_goal_beyond_the_limits_still_has_the_cautious_row():
+    designs = simkit.plan(pilot(models=1), width=0.05, max_clusters=10).designs.set_index("kind")
+    assert designs["cost"][["cheapest", "cautious"]].isna().all()
+    assert designs["width"]["cautious"] > designs["width"]["cheapest"] > 0.05
+
+
 def test_a_pilot_that_meets_the_goal_is_the_answer():
     plan = simkit.plan(pilot(models=1), width=0.4)
     designs = plan.designs.set_index("kind")
@@ -101,6 +115,38 @@ def test_a_pilot_that_meets_the_goal_is_the_answer():
     assert designs["cost"]["cheapest"] < 500 and designs["prompts"].min() > 1
     # But not if the user's limits rule it out.
     assert simkit.plan(pilot(models=1), width=0.4, max_clusters=8).designs["clusters"][0] <= 8
+
+
+def with_generations(**settings):
+    data = simkit.simulate(mean=0.5, rng=0, **settings).outcomes
+    rows = {"prompt_id": range(data.shape[-1]), "cluster": data.clusters, "successes": data.successes}
+    return simkit.read(pd.DataFrame(rows | {"trials": settings["generations"]}))
+
+
+def test_what_would_do_in_place_of_a_sufficient_pilot_is_a_part_of_it():
+    """More clusters with one generation would cost fewer generations, but nobody priced clusters."""
+    plan = simkit.plan(with_generations(clusters=100, prompts=2, generations=10, prompt_icc=0.3), width=0.12)
+    designs = plan.designs.set_index("kind").drop("cautious")
+    assert designs.index[0] == "pilot" and designs["clusters"].max() == 100
+    assert not designs["added_cost"].drop("cheapest").any()
+    assert paragraphs(plan)[2].startswith("For later models, a part of it would do")
+
+
+def test_caution_raises_the_variance_between_prompts_though_the_total_cannot_rise():
+    plan = simkit.plan(with_generations(clusters=40, prompts=1, generations=4, icc=0.4), width=0.1)
+    prompts = plan.designs.set_index("kind")["total_prompts"]
+    assert prompts["cautious"] > 1.1 * prompts["pilot_size"]
+
+
+def test_the_curve_starts_near_the_pilots_simulated_power(monkeypatch):
+    """The default's floors lengthen the interval, which costs more power than a larger SE would."""
+    monkeypatch.setattr(planner, "_CURVE_POWERS", (0.03,))
+    scores = np.random.default_rng(0).random(1000) < np.array([[0.5], [0.55]])
+    scores[1, :100] = ~scores[0, :100]
+    plan = simkit.plan(read(scores.astype(int), np.arange(1000) % 10), delta=0.03)
+    simulated = plan.designs.set_index("kind")["power"]["pilot"]
+    at_pilot = plan.curve.query("kind == 'pilot_clusters' and added_cost == 0")["power"]
+    assert at_pilot.item() == pytest.approx(simulated, abs=0.04)
 
 
 def test_more_generations_come_first_where_they_are_enough():
@@ -142,7 +188,7 @@ def test_a_suite_reuses_only_what_each_benchmark_has():
 def test_a_cost_has_its_unit_wherever_it_is_shown(prices, unit):
     plan = simkit.plan(pilot(models=1), width=0.15, **prices)
     assert all(set(table["cost_unit"]) == {unit} for table in plan.tables().values())
-    assert all(unit in text for text in paragraphs(plan) if "to buy" in text or "prices" in text)
+    assert all(unit in text for text in paragraphs(plan) if "in all" in text or "prices" in text)
     assert all(unit.split()[0][:2] in plan.to_markdown(name) for name in ("designs", "purchases"))
     figure = plan.plot()
     figure.draw_without_rendering()  # raises if the unit is taken for TeX

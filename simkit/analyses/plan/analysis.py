@@ -24,6 +24,7 @@ from simkit.core.units import Units
 from simkit.planning.designs import Prices
 
 _EXTRAPOLATION_FACTOR = 3  # a note warns of a design with this many times the pilot's counts; a judgement
+_DEARER_FACTOR = 1.5  # a note explains an answer that costs this many times the formula's; a judgement
 _GOLD_COST = 10  # of a label, where a generation costs 1; a judgement, which a plan prints
 
 
@@ -327,6 +328,12 @@ def _design_notes(options: DesignOptions, designs: pd.DataFrame, spares_clusters
             "The answer goes far beyond the pilot's cluster size or generations, so it leans on a variance "
             "that the pilot hardly shows. See the cautious design."
         )
+    for cost in designs["cost"][designs["kind"] == "formula"]:
+        if (factor := designs["cost"][0] / cost) > _DEARER_FACTOR:
+            yield (
+                f"The answer costs {factor:.1f} times what the textbook formula gives, since the default "
+                "method allows for what a sample of that size may miss."
+            )
     if ((designs["replications"] == 0) & designs[options.goal.measure].notna()).any():
         yield (
             "A design with no ± was too large to simulate. Its figure is the formula's, scaled by how a "

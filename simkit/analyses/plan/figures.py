@@ -16,7 +16,8 @@ def cost_picture(plan: Plan) -> Picture:
     measure = "width" if facts["goal"] == "width" else "power"
     goal = plan.designs["wanted_width"].iloc[0] if measure == "width" else facts["wanted_power"]
     shown = [row["kind"] for row in shown_rows(plan.designs)]
-    curve = plan.curve[plan.curve["kind"].isin(shown)]
+    curve = plan.curve[plan.curve["kind"].isin([*shown, plan.designs["kind"][0]])]
+    curve = curve[curve["kind"].duplicated(keep=False)]  # one point is no curve
     curve = curve if len(curve) else plan.curve
 
     def draw(ax: Any = None) -> Figure:

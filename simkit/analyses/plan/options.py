@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from operator import itemgetter
 
 from simkit.analyses.plan.basis import Basis, Question
 from simkit.analyses.plan.forecast import Forecast, Goal
@@ -19,6 +20,7 @@ EXTENSIONS = {
     "pilot_size": ("prompts",),
 }
 """The kinds that build on the pilot, from the least change to the most, with the counts that each keeps."""
+_REAL_SAVING = 0.05  # a share of the cost; less is within the search's tolerance, of 2.5% in a width
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +61,12 @@ class DesignOptions:
         return bool(self.as_it_is and self.as_it_is.found.meets_goal)
 
     @cached_property
-    def has_free_clusters(self) -> bool:
+    def _pilot_is_answer(self) -> bool:
+        """Whether the pilot meets the goal, and is among the designs that the user allows."""
+        return bool(self.chosen) and self._pilot_suffices and all(map(self._allows_own, self.ranges))
+
+    @cached_property
+    def _has_free_clusters(self) -> bool:
         """Whether the search may trade prompts for clusters that have no price."""
         return {"clusters", "prompts"} <= self.chosen and not self.prices.cluster
 
@@ -68,6 +75,8 @@ class DesignOptions:
         solved = {"pilot": self.as_it_is} if self.as_it_is else {}
         extensions = dict(self._extensions())
         for kind, planner in extensions.items():
+            if self.basis.own and self._pilot_is_answer:
+                planner = planner.up_to(self.basis.own)
             solved[kind] = planner.solve(self.goal)
             progress(1 / (len(extensions) + 1))
         if self.chosen:
@@ -81,10 +90,10 @@ class DesignOptions:
     def variations(self, solved: Mapping[str, Solved]) -> dict[str, Solved]:
         """Find what the answer becomes without the judge, and with the variances at their upper limits."""
         kind, (planner, found, *_) = next(iter(solved.items()))
-        if not self.basis.own or (self.chosen and not found.meets_goal):
+        if not self.basis.own:
             return {}
-        variations = {}
-        if "gold" in self.basis.features:
+        variations, has_design = {}, found.meets_goal or not self.chosen
+        if "gold" in self.basis.features and has_design:
             alone = replace(
                 planner.holding(found.design), forecast=self.basis.without_judge(planner.forecast)
             )
@@ -94,7 +103,9 @@ class DesignOptions:
         if kind == "pilot":  # which has nothing to choose, so it grows as the freest extension would
             planner = [planner, *dict(self._extensions()).values()][-1]
         forecast = self.basis.forecast(self.question, self.evened(planner), cautious=True)
-        cautious = replace(planner, forecast=forecast).from_at_least(found.design)
+        cautious = replace(planner, forecast=forecast)
+        if has_design:
+            cautious = cautious.from_at_least(found.design)
         return variations | {"cautious": cautious.solve(self.goal)}
 
     def for_new_prompts(self, solved: Mapping[str, Solved]) -> "DesignOptions | None":
@@ -156,15 +167,17 @@ class DesignOptions:
                 yield kind, planner.within(**{name: (getattr(own, name),) * 2 for name in kept})
 
     def _cheapest(self, extensions: Collection[Solved]) -> Solved:
-        """Find the design of least total cost.
+        """Find the design of least total cost. It is one of the `extensions`, unless another really saves.
 
         Clusters without a price would each get one prompt, which is no benchmark that anyone can build. A
-        design then has clusters at least as large as the pilot's, or no more of them.
+        design then has no more clusters than a pilot that is the answer, and else has them at least as large.
         """
         own, evened = self.basis.own, self._set_by_user | (self.chosen & {"crossed_values"})
-        if own and self.has_free_clusters:
+        if own and self._has_free_clusters:
             planner = self._planner(evened)
             searches = [planner.from_at_least(Counts(0, own.prompts, 0))]
+            if self._pilot_is_answer:
+                searches = [searches[0].up_to(MAX_COUNTS._replace(clusters=own.clusters))]
             if self._pilot_suffices:
                 clusters = min(own.clusters, self.ranges["clusters"][1])
                 searches.append(planner.from_at_least(Counts(0, 2, 0)).within(clusters=(clusters, clusters)))
@@ -172,11 +185,16 @@ class DesignOptions:
             planner = self._planner(
                 evened | ({"clusters", "prompts"} if "clusters" in self.chosen else set())
             )
-            spares = self.has_free_clusters and "clusters" in planner.unlimited
+            spares = self._has_free_clusters and "clusters" in planner.unlimited
             searches = [replace(planner, spares_clusters=spares)]
         solved = [each.solve(self.goal) for each in searches]
-        met = [each for each in (*extensions, *solved) if each.found.meets_goal]
-        return min(met, key=lambda each: each.planner.cost(each.found.design), default=solved[0])
+        candidates = [(1 - _REAL_SAVING, each) for each in extensions] + [(1, each) for each in solved]
+        met = [
+            (factor * each.planner.cost(each.found.design), each)
+            for factor, each in candidates
+            if each.found.meets_goal
+        ]
+        return min(met, key=itemgetter(0))[1] if met else solved[0]
 
     @cached_property
     def _groups(self) -> list[str]:
@@ -201,7 +219,7 @@ class DesignOptions:
         and a design that gives up some of the pilot's prompts or generations comes after those.
         """
         met = [kind for kind, each in solved.items() if kind != "pilot" and each.found.meets_goal]
-        if self.chosen and self._pilot_suffices and all(map(self._allows_own, self.ranges)):
+        if self._pilot_is_answer:
             return "pilot"
         if not (self.chosen and self.basis.own and met):
             return "cheapest" if self.chosen else "given"

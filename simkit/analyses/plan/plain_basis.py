@@ -46,8 +46,9 @@ class PlainBasis(Basis):
     def forecast(self, question: Question, evened: Collection[str], cautious: bool = False) -> Forecast:
         pilot, target = self.pilot, question.target
         uneven = pilot and self.clustered and "prompts" not in evened
+        raised = pilot and cautious and target != "these_prompts"  # which draws no cluster or prompt
         formulas = Formulas(
-            (pilot.cautious if pilot and cautious else self.variances).under(target),
+            (pilot.cautious if pilot and raised else self.variances).under(target),
             target,
             question.level,
             self.clustered and target == "new_clusters",
@@ -82,6 +83,11 @@ class PlainBasis(Basis):
                 if "prompts" in evened
                 else f"The clusters are as uneven as the pilot's, which have {min(uneven.sizes):,} to "
                 f"{max(uneven.sizes):,} prompts. Counts are for their mean size; all grow in proportion."
+            )
+        if self.baseline is None and self.clustered and question.target == "new_clusters":
+            yield (
+                "Both models are taken to score about 0.5, where the default's interval for these variances "
+                "is widest. Give --baseline if they do not: fewer clusters may do."
             )
         if self.variances_at_gap:
             yield (

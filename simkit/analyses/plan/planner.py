@@ -88,6 +88,11 @@ class Planner:
         """Return the planner that allows only this design."""
         return self.within(**{name: (count, count) for name, count in design._asdict().items()})
 
+    def up_to(self, design: Counts) -> "Planner":
+        """Return the planner whose counts are at most this design's, as far as its ranges allow."""
+        limits = zip(self.ranges.items(), design, strict=True)
+        return self.within(**{name: (low, max(min(top, at), low)) for (name, (low, top)), at in limits})
+
     def from_at_least(self, design: Counts) -> "Planner":
         """Return the planner whose counts are at least this design's, as far as its ranges allow."""
         limits = zip(self.ranges.items(), design, strict=True)
@@ -166,10 +171,16 @@ class Planner:
         return Solved(self, nothing, nothing)
 
     def by_formula(self, goal: Goal, design: Counts, scale: float = 1) -> float:
-        """Compute a design's width, or its power at the goal's difference, with `scale` times its SE."""
+        """Compute a design's width or power, if its size is `scale` times the formula's.
+
+        The default's floors lengthen the interval and leave the estimate's variance alone. So what they add
+        to the detectable difference is taken off the true one.
+        """
+        forecast, counts = self.forecast.at_gap(goal.size), design.arrays()
+        size = float(forecast.size(goal, *counts))
         if goal.kind == "width":
-            return scale * float(self.forecast.size(goal, *design.arrays()))
-        return float(self.forecast.at_gap(goal.size).power(goal.size / scale, *design.arrays()))
+            return scale * size
+        return float(forecast.power(max(goal.size - (scale - 1) * size, 0), *counts))
 
     def curve(self, goal: Goal, anchors: Sequence[Checked]) -> Iterator[tuple[Counts, float]]:
         """Yield the cheapest designs for other goals, each with its width or its power at this goal.

@@ -26,12 +26,14 @@ def designs_table(options: DesignOptions, solved: Mapping[str, Solved]) -> pd.Da
     if answer.unreachable:
         rows[0]["reason"] += _remedy(options, answer)
     if answer.by_formula is not answer.found:
-        rows.insert(1, {"kind": "formula"} | _row(options, answer._replace(found=answer.by_formula)))
+        formula = _row(options, answer._replace(found=answer.by_formula))
+        rows.insert(1, {"kind": "formula"} | formula | {"reason": None})  # it is only there for comparison
     if options.as_it_is and options.goal.kind != "width":
         planner, found, *_ = options.as_it_is
         least = planner.least_detectable(options.goal, found.design).found.size
         next(row for row in rows if row["kind"] == "pilot")["detectable"] = least
-    return _tidied(options, pd.DataFrame(rows))
+    reasons = pd.Series([row["reason"] for row in rows], dtype=object)  # which keeps None from becoming NaN
+    return _tidied(options, pd.DataFrame(rows).assign(reason=reasons))
 
 
 def curve_table(options: DesignOptions, solved: Mapping[str, Solved]) -> pd.DataFrame:
@@ -112,7 +114,7 @@ def _reason(options: DesignOptions, solved: Solved) -> str | None:
     if name == "prompts":
         reason += " in a cluster"
     elif name in ("clusters", "crossed_values") and options.basis.benchmarks > 1:
-        reason += " in a benchmark"
+        reason += " in the average benchmark"
     plenty = [f"{_noun(options, each)}s" for each in solved.planner.unlimited if each != name]
     return f"{reason}, however many {' and '.join(plenty)}" if plenty else reason
 

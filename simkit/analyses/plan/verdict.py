@@ -107,10 +107,11 @@ def _what_would_do(plan: Plan, rows: dict[str, Row], answer: str) -> Iterator[Te
     if "gold_labels" in rows.get("pilot_prompts", ()) and pd.notna(rows["pilot_prompts"]["cost"]):
         labels = counted(rows["pilot_prompts"]["gold_labels"], "gold label")
         yield Text(f"On these prompts, {labels} would be enough.")
-    if (row := rows["cheapest"])["cost"] < rows["pilot"]["cost"]:
+    parts = [rows[kind] for kind in ("pilot", *EXTENSIONS) if kind in rows and pd.isna(rows[kind]["reason"])]
+    if (row := min(parts, key=lambda each: each["cost"]))["kind"] != "pilot":
         yield Text(
-            f"For later models, less would do: {_describe_design(plan, row)}. That gives {_achieved(row)} "
-            f"for {_cost(row, 'cost')}, in place of {format_cost(rows['pilot']['cost'])}."
+            f"For later models, a part of it would do: {_describe_design(plan, row)}. That gives "
+            f"{_achieved(row)} for {_cost(row, 'cost')}, in place of {format_cost(rows['pilot']['cost'])}."
         )
 
 
@@ -165,7 +166,8 @@ def _describe_dead_end(plan: Plan, row: Row) -> str:
     }.get(row["kind"], "clusters of the present size" if _is_clustered(plan) else "more prompts")
     plenty = row["reason"].partition("however many ")[2].partition(":")[0]
     means = f"no number of {plenty}" if plenty else "nothing within your limits"
-    return f"With {kept}, {means} meets the goal for {row['target']}: the best is {_achieved(row)}."
+    largest = "very many give" if plenty else "the largest design gives"
+    return f"With {kept}, {means} meets the goal for {row['target']}: {largest} {_achieved(row)}."
 
 
 def _describe_new_prompts(plan: Plan, designs: pd.DataFrame) -> str:
@@ -189,7 +191,7 @@ def _describe_new_prompts(plan: Plan, designs: pd.DataFrame) -> str:
 def _describe_whole(plan: Plan, row: Row) -> str:
     """Say what a design is in full and what it achieves, or why the goal cannot be reached."""
     if pd.isna(row["cost"]):
-        return f"The goal is {row['reason']}. The best within your limits is {_achieved(row)}."
+        return f"The goal is {row['reason']}. The largest design within your limits gives {_achieved(row)}."
     design = _describe_design(plan, row)
     if plan.assumptions["goal"][0] == "least":
         return f"For {design}, the least detectable difference is {format_size(row['delta'])}. " + (
@@ -219,7 +221,7 @@ def _describe_design(plan: Plan, row: Row) -> str:
     if "crossed_values" in row:
         text += f" under {counted(row['crossed_values'], 'crossed value')}"
     if suite:
-        text += f" in a benchmark, {counted(row['total_prompts'], 'prompt')} in all"
+        text += f" in the average benchmark, {counted(row['total_prompts'], 'prompt')} in all"
     text += f", with {counted(row['generations'], 'generation')} each"
     return f"{text} and {counted(row['gold_labels'], 'gold label')}" if "gold_labels" in row else text
 
@@ -227,7 +229,7 @@ def _describe_design(plan: Plan, row: Row) -> str:
 def _describe_additions(plan: Plan, row: Row, adjective: str = "") -> str:
     """List what a design adds to the pilot, and then any count of which it needs less."""
     each_model = " for each model" if plan.assumptions["quantity"][0] == "difference" else ""
-    in_benchmark = " to a benchmark" if "benchmarks" in plan.assumptions else ""
+    in_benchmark = " to the average benchmark" if "benchmarks" in plan.assumptions else ""
     alike = "" if row["added_prompts"] < 0 else " like the present ones"
     things = {
         "clusters": ("cluster" if _is_clustered(plan) else "prompt", alike + in_benchmark),
@@ -259,7 +261,7 @@ def _is_clustered(plan: Plan) -> bool:
 
 def _groups(plan: Plan, count: int, noun: str) -> str:
     """Count clusters or crossed values, which in a suite are those of one benchmark."""
-    return counted(count, noun) + (" in a benchmark" if "benchmarks" in plan.assumptions else "")
+    return counted(count, noun) + (" in the average benchmark" if "benchmarks" in plan.assumptions else "")
 
 
 def _achieved(row: Row) -> str:
@@ -276,5 +278,5 @@ def _result_and_cost(row: Row) -> str:
     """Say what a design achieves, what must still be bought, and what it costs in all."""
     cost = f"costs {_cost(row, 'cost')}"
     if row["added_cost"] < row["cost"]:
-        cost = f"leaves {_cost(row, 'added_cost')} to buy, of {format_cost(row['cost'])} in all"
+        cost = f"costs {_cost(row, 'added_cost')} beyond the pilot, or {format_cost(row['cost'])} in all"
     return f"That gives {_achieved(row)}, and {cost}."

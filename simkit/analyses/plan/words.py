@@ -26,7 +26,7 @@ _KINDS = {
     "pilot_prompts": "the pilot's own prompts",
     "pilot_clusters": "the pilot's own clusters",
     "pilot_crossed": "the pilot's own crossed values",
-    "pilot_size": "clusters or prompts like the pilot's",
+    "pilot_size": "another number of the pilot's kind of cluster, prompt or crossed value",
     "cheapest": "the least total cost within your limits",
     "given": "the design that was fixed",
     "formula": "what the textbook formula gives, before simulation",
@@ -55,11 +55,10 @@ def page(plan: Plan) -> list[Block]:
 
 
 def cautions(plan: Plan) -> list[str]:
-    """Give the reason for each design that does not meet the goal, but for the formula's."""
+    """Give the reason for each design that does not meet the goal."""
     return [
         f"The {row['kind']} design: {row['reason']}."
         for row in plan.designs.dropna(subset="reason").to_dict("records")
-        if row["kind"] != "formula"
     ]
 
 

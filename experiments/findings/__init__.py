@@ -6,6 +6,7 @@ NAMES = (
     "real_designs",
     "decisions",
     "audits",
+    "plans",
     "generations",
     "clustering",
     "leaderboards",

@@ -163,18 +163,25 @@ def mmlu_pro(folder: Path) -> Iterator[Row]:
     return _more_clusters("MMLU-Pro, 20 sources", table, 20)
 
 
-def _for_a_pair(name: str, rows: pd.DataFrame, read: dict[str, str], **pilot_counts: int) -> Iterator[Row]:
-    """Plan for two models' true gap from pilots drawn from their rows, and draw each answer afresh."""
-    rng, powers = _seeded(name), []
+def _for_a_pair(
+    name: str, rows: pd.DataFrame, read: dict[str, str], small: dict[str, int], large: dict[str, int]
+) -> Iterator[Row]:
+    """Plan for two models' true gap from pilots drawn from their rows, and draw the designs afresh.
+
+    Several pilots have the counts `small`. One has the counts `large`, and stands for knowing the population.
+    """
+    rng, powers = _seeded(name), defaultdict(list)
     with _as_file(rows) as file:
-        for _ in range(PILOTS):
-            pilot = simkit.simulate("resample", file=file, **read, **pilot_counts, rng=rng)
-            design = simkit.plan(_board(pilot.outcomes), delta=np.ptp(pilot.truth.value())).designs.iloc[0]
-            counts = {key: int(design[key]) for key in pilot_counts}
-            powers.append(
-                _measured("resample", {"file": file} | read | counts, FRESH["real"], "power")["value"]
-            )
-    return _over_plans(name, "pilot", "power", powers)
+        for counts in [small] * PILOTS + [large]:
+            pilot = simkit.simulate("resample", file=file, **read, **counts, rng=rng)
+            designs = simkit.plan(_board(pilot.outcomes), delta=np.ptp(pilot.truth.value())).designs
+            kinds = {"pilot": designs["kind"][0], "pilot, cautious": "cautious"}
+            for label, kind in (kinds if counts is small else {"large pilot": "cheapest"}).items():
+                design = designs.set_index("kind").loc[kind]
+                settings = {"file": file} | read | {key: int(design[key]) for key in counts}
+                powers[label].append(_measured("resample", settings, FRESH["real"], "power")["value"])
+    for label, values in powers.items():
+        yield from _over_plans(name, label, "power", values)
 
 
 def agentdojo(folder: Path) -> Iterator[Row]:
@@ -184,7 +191,8 @@ def agentdojo(folder: Path) -> Iterator[Row]:
     ]
     read = {"score": "attack_succeeded", "cluster": "user_task", "crossed": "injection_task"}
     name = "AgentDojo's banking suite, 16 × 9"
-    return _for_a_pair(name, rows[["model", *read.values()]], read, clusters=16, crossed_values=9)
+    small, large = {"clusters": 16, "crossed_values": 9}, {"clusters": 150, "crossed_values": 40}
+    return _for_a_pair(name, rows[["model", *read.values()]], read, small, large)
 
 
 def suite(folder: Path) -> Iterator[Row]:
@@ -193,7 +201,8 @@ def suite(folder: Path) -> Iterator[Row]:
     scores = table.groupby(["model", "benchmark"])["score"].mean().groupby("model").mean().sort_values()
     at = int(np.argmin(np.abs(np.diff(scores) - 0.04)))
     rows = table[table["model"].isin(scores.index[at : at + 2])]
-    return _for_a_pair("simple-evals-ru, 7 benchmarks of 50", rows, {"benchmark": "benchmark"}, clusters=50)
+    name = "simple-evals-ru, 7 benchmarks of 50"
+    return _for_a_pair(name, rows, {"benchmark": "benchmark"}, {"clusters": 50}, {"clusters": 500})
 
 
 def xstest(folder: Path) -> Iterator[Row]:
@@ -299,7 +308,7 @@ PARTS = [
 def figure(table: pd.DataFrame) -> Figure:
     plans = table[table["measure"].str.startswith("plan ") & ~table["part"].isin(["xstest", "real_gates"])]
     rows = plans.groupby(["scenario", "method"], sort=False)["value"]
-    with style.drawing(3.0) as drawn:
+    with style.drawing(3.6) as drawn:
         axes = drawn.subplots()
         for place, (_, powers) in enumerate(rows):
             axes.plot(powers, np.full(len(powers), place), "o", color="#0072B2", markersize=4, alpha=0.6)

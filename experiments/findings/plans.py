@@ -53,7 +53,8 @@ def _as_file(rows: pd.DataFrame) -> Iterator[str]:
 
 def _over_plans(scenario: str, method: str, measure: str, values: list[float]) -> Iterator[Row]:
     """Give the mean over the plans, their number, and each plan's own figure."""
-    yield mean_row(scenario, method, measure, values)
+    only = scenario, method, measure, values[0], np.nan  # one plan shows no spread
+    yield mean_row(scenario, method, measure, values) if values[1:] else only
     yield scenario, method, "plans", len(values), np.nan
     yield scenario, method, "least", min(values), np.nan
     yield scenario, method, "most", max(values), np.nan

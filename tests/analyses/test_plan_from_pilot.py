@@ -107,6 +107,12 @@ def test_a_goal_beyond_the_limits_still_has_the_cautious_row():
     assert designs["width"]["cautious"] > designs["width"]["cheapest"] > 0.05
 
 
+def test_caution_adds_clusters_if_the_pilots_own_would_then_be_too_few():
+    designs = simkit.plan(pilot(), delta=0.233).designs.set_index("kind")
+    assert designs.index[0] == "pilot_clusters"
+    assert designs["added_clusters"]["cautious"] > 0 and designs["reason"]["cautious"] is None
+
+
 def test_a_pilot_that_meets_the_goal_is_the_answer():
     plan = simkit.plan(pilot(models=1), width=0.4)
     designs = plan.designs.set_index("kind")

@@ -100,13 +100,18 @@ class DesignOptions:
             if "gold_labels" in self.chosen:
                 alone = alone.within(gold_labels=self.ranges["gold_labels"])
             variations["gold_alone"] = alone.solve(self.goal)
-        if kind == "pilot":  # which has nothing to choose, so it grows as the freest extension would
-            planner = [planner, *dict(self._extensions()).values()][-1]
+        least = found.design if has_design else None
+        cautious = None if kind == "pilot" else self._cautious(planner, least)
+        if cautious is None or (kind in EXTENSIONS and not cautious.found.meets_goal):
+            # What the answer keeps of the pilot may not be enough, so it grows as the freest extension would.
+            cautious = self._cautious([planner, *dict(self._extensions()).values()][-1], least)
+        return variations | {"cautious": cautious}
+
+    def _cautious(self, planner: Planner, least: Counts | None) -> Solved:
+        """Repeat a search with the variances at their upper limits, from the design `least` upwards."""
         forecast = self.basis.forecast(self.question, self.evened(planner), cautious=True)
-        cautious = replace(planner, forecast=forecast)
-        if has_design:
-            cautious = cautious.from_at_least(found.design)
-        return variations | {"cautious": cautious.solve(self.goal)}
+        planner = replace(planner, forecast=forecast)
+        return (planner.from_at_least(least) if least else planner).solve(self.goal)
 
     def for_new_prompts(self, solved: Mapping[str, Solved]) -> "DesignOptions | None":
         """Ask the same for new_prompts, if the pilot's clusters and crossed values cannot meet the goal."""

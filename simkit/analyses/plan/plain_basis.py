@@ -21,6 +21,7 @@ from simkit.planning.variances import Pilot, Unevenness, Variances
 from simkit.ranking.ranks import best_first
 
 _NOTABLE_UNEVENNESS = 1.15  # a note tells of uneven clusters that raise a variance this much; a judgement
+_GREAT_UNEVENNESS = 1.5  # a judgement, between LiveBench's 1.2, where plans hold, and MMLU-Pro's sources' 2.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,6 +85,8 @@ class PlainBasis(Basis):
                 else f"The clusters are as uneven as the pilot's, which have {min(uneven.sizes):,} to "
                 f"{max(uneven.sizes):,} prompts. Counts are for their mean size; all grow in proportion."
             )
+        if uneven.between > _GREAT_UNEVENNESS and self.clustered and question.target == "new_clusters":
+            yield "Plans for clusters this uneven tend to fall short. Prefer the cautious design."
         if self.baseline is None and self.clustered and question.target == "new_clusters":
             yield (
                 "Both models are taken to score about 0.5, where the default's interval for these variances "

@@ -12,5 +12,6 @@ NAMES = (
     "leaderboards",
     "looks",
     "worst",
+    "tuning",
     "speed",
 )

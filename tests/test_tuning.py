@@ -1,17 +1,19 @@
 """The tuning of `robust` measures what users get, and its search finds a known answer."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
 
 import simkit
+from experiments.findings import pages
 from experiments.tune_robust import Candidate
 from experiments.tuning import sample as sampling
 from experiments.tuning import search
 from experiments.tuning.sample import Sample
 from experiments.tuning.scenarios import Case, grid
 from simkit.estimators.outer_limits import TUNED, _score_limits
+from simkit.estimators.robust import Robust
 
 SETTINGS = {"clusters": 8, "prompts": 5, "mean": 0.8, "icc": 0.3, "size_spread": 1}
 
@@ -32,6 +34,13 @@ def test_the_kept_statistics_give_the_limits_and_the_coverage_that_users_get(ave
         assert np.ravel(sample.side_coverage(rule, 0.95)) == pytest.approx(
             [np.mean(low <= 0.8), np.mean(high >= 0.8)]
         )
+
+
+def test_the_constants_are_those_that_the_tuning_gave():
+    derived = pages.stored("tuning").query("part == 'derived' and measure == 'value'")
+    assert derived.set_index("scenario")["value"].to_dict() == asdict(TUNED) | {
+        "tail_share": Robust.tail_share
+    }
 
 
 def test_the_grid_has_288_scenarios_and_half_of_them_again_under_macro():

@@ -21,19 +21,21 @@ from simkit.plots import style
 
 FRESH_SEED, ADVERSARYS_BUDGET = 10, 1_000_000  # the tuning uses the seeds 1 to 3
 RULES = {"robust": rule_of(TUNED), "all-Wilson": all_wilson}
-PEER, IN_BOX = "korn_graubard", ("grid", "box", "found")
+PEER, IN_BOX, REAL = "korn_graubard", ("grid", "box", "found"), ("MMLU-Pro", "LiveBench")
 FLOORS = 0.86, 0.88, 0.9, 0.91, 0.92, 0.93, 0.94
 WIDTH_BAR = 1.1
 _PARTS_FOR_SE = 10  # a width's SE comes from its spread over this many parts of the replications
 
 
 def derived(folder: Path) -> Iterator[Row]:
-    """Run the tuning, and record what it gives and how many scenarios it saw."""
+    """Run the tuning, and record what it gives, how many scenarios it saw, and its worst real model."""
     constants, sample = tune_robust.tuned(folder.parent)
     values = asdict(constants) | {"tail_share": tune_robust.tail_share(constants, sample)}
     yield from ((name, "robust", "value", value, np.nan) for name, value in values.items())
     yield "all", "robust", "scenarios", len(sample.cases), np.nan
     yield "all", "robust", "replications", sample.counts.sum(), np.nan
+    for method, coverage in coverages(sample).items():
+        yield "real", method, "worst", *at_lowest(coverage, sample, sample.in_groups(*REAL))[1:]
 
 
 def fresh_sample(data: Path) -> Sample:
@@ -134,7 +136,7 @@ def trade(folder: Path) -> Iterator[Row]:
         constraints = Constraints(floor * tuning.in_groups(*IN_BOX))
         rules[f"floor {floor:.0%}"] = rule_of(search.narrowest(constraints, TUNED))
     regions = {"grid": fresh.is_the_288, "box": fresh.in_groups(*IN_BOX)}
-    regions["real"] = fresh.in_groups("MMLU-Pro", "LiveBench")
+    regions["real"] = fresh.in_groups(*REAL)
     held = {name: fresh.coverage(rule) for name, rule in rules.items()} | {PEER: coverages(fresh)[PEER]}
     for name, coverage in held.items():
         width = median_width(fresh, rules[name], fresh.is_the_288) if name in rules else (1, np.nan)

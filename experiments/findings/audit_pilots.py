@@ -26,10 +26,27 @@ PREDICTED = ["clt", "cr0", "cr2", "korn_graubard", "hierarchical", "robust"]
 RIVALS = [*PREDICTED[:-1], "wilson", "cluster_bootstrap"]
 """Those that cover at least `_SERIOUS` on a file define its middle stratum, which affects only SEs."""
 _SERIOUS = 0.85
-RULES = {"narrowest": 1, "wider": 0}
+RULES = {"narrowest": 1, "wider": 0, "raised": 0}
 """The rules for leaving the default, each with the stratum in which it can lose or gain coverage."""
 DRAWS = 3000  # pilots of one file, over all its held-out models
 PAIRS, PAIR_DRAWS = 8, 1000  # of each kind; for each pair's true coverage
+_AMOUNTS = {"prompts": 1, "units": "lognormal"}
+HARD_POPULATIONS = {
+    "30 prompts × 8 crossed values, a few of which never work": (
+        "two_way",
+        {"clusters": 30, "prompts": 1, "crossed_values": 8, "crossed_shape": "two_point", "crossed_icc": 0.3},
+    ),
+    "100 lognormal scores with a coefficient of variation of 2": (
+        "cr2",
+        {"clusters": 100, "score_cv": 2, **_AMOUNTS},
+    ),
+    "200 lognormal scores, of which one in 200 is 50 times as large": (
+        "cr2",
+        {"clusters": 200, "runaway": 0.005, **_AMOUNTS},
+    ),
+}
+"""Populations whose extremes a pilot often lacks: each with its textbook method, and the simulator's settings."""
+HARD_PILOTS, HARD_DRAWS = 20, 2000
 
 
 @dataclass(frozen=True)
@@ -53,11 +70,11 @@ class RealFile:
 
 
 FILES = {
-    "tau-bench": RealFile("tau_bench_airline", (2, 7, 4)),
-    "AIME": RealFile("aime_2025_II", (2, 10, 8)),
-    "CRUXEval": RealFile("cruxeval", (2, 7, 6), 30, "results_temp0.8.csv.gz", "none"),
-    "LiveBench": RealFile("livebench", (2, 3, 3)),
-    "MMLU-Pro": RealFile("mmlu_pro", (2, 2, 3), 20, cluster="subcluster"),
+    "tau-bench": RealFile("tau_bench_airline", (3, 14, 8)),
+    "AIME": RealFile("aime_2025_II", (3, 14, 10)),
+    "CRUXEval": RealFile("cruxeval", (3, 14, 8), 30, "results_temp0.8.csv.gz", "none"),
+    "LiveBench": RealFile("livebench", (4, 7, 6)),
+    "MMLU-Pro": RealFile("mmlu_pro", (4, 6, 5), 20, cluster="subcluster"),
 }
 
 
@@ -75,16 +92,21 @@ def _audited(pilot: simkit.Outcomes, truth: float, rng: np.random.Generator) -> 
     """Audit one pilot at the default settings, and set each rule's interval beside the default's.
 
     `narrowest` takes the narrowest method that qualifies. `wider` takes robust_wide where that qualifies and
-    the default does not. Otherwise each keeps the default.
+    the default does not. `raised` takes the default at the level that the audit says it needs. Otherwise each
+    keeps the default.
     """
     table = simkit.audit(board_of(pilot[None]), rng=rng).audit.set_index("method")
-    held, widths, qualified = _holds(table, truth), table["high"] - table["low"], table[table["qualifies"]]
+    qualified, limits = table[table["qualifies"]], table[["low", "high"]].copy()
+    limits.loc["raised"] = table.loc["robust", ["raised_low", "raised_high"]].to_numpy(float)
+    held, widths = _holds(limits, truth), limits["high"] - limits["low"]
     short = "robust" not in qualified.index
     choices = {
         "narrowest": qualified["width"].idxmin() if len(qualified) else "robust",
         "wider": "robust_wide" if short and "robust_wide" in qualified.index else "robust",
+        "raised": "raised" if pd.notna(widths["raised"]) else "robust",
     }
-    row = {(name, "predicted"): table["coverage"][name] for name in PREDICTED} | {("robust", "short"): short}
+    row = {(name, "predicted"): table["coverage"][name] for name in PREDICTED}
+    row |= {(name, "qualifies"): name in qualified.index for name in PREDICTED}
     for rule, chosen in choices.items():
         row[rule, "leaves"] = chosen != "robust"
         row[rule, "gain"] = int(held[chosen]) - int(held["robust"])
@@ -129,10 +151,10 @@ def policies(name: str, folder: Path) -> Iterator[Row]:
     audits = pd.DataFrame(_audited(pilot, truth[at], rng) for pilot, at in zip(pilots, picked, strict=True))
     own, shares = strata[picked], np.bincount(strata) / len(strata)
     counts = {"models": len(models), "audits": len(picked), "misses": file.audits[0]}
-    flagged = audits.pop(("robust", "short"))
-    counts |= {"flagged": flagged.sum(), "misses flagged": flagged[own == 0].sum()}
-    counts |= {f"{rule} leaves": audits.pop((rule, "leaves")).sum() for rule in RULES}
+    counts["misses flagged"] = (~audits["robust", "qualifies"][own == 0]).sum()
     yield from ((name, "all", measure, count, np.nan) for measure, count in counts.items())
+    for method, measure in [key for key in audits if key[1] in ("qualifies", "leaves")]:
+        yield name, method, measure, audits.pop((method, measure)).sum(), np.nan
     yield from (mean_row(name, method, "true", held[method]) for method in PREDICTED)
     *_, default, default_mcse = mean_row(name, "robust", "true", held["robust"])
     for (method, measure), values in audits.items():
@@ -161,6 +183,19 @@ def differences(folder: Path) -> Iterator[Row]:
         yield from (
             (kind, "robust", name, rows[name].sum(), np.nan) for name in ("short", "truly short", "both")
         )
+
+
+def hard_population(name: str) -> Iterator[Row]:
+    """Count the pilots in which a method qualifies, beside its true coverage in their population."""
+    (textbook, settings), rng = HARD_POPULATIONS[name], np.random.default_rng(zlib.crc32(name.encode()))
+    methods, many = [textbook, "robust"], simkit.simulate("beta", replications=HARD_DRAWS, rng=rng, **settings)
+    pilots = (board_of(many.outcomes[at][None]) for at in range(HARD_PILOTS))
+    qualified = sum(simkit.audit(pilot, methods, rng=rng).audit["qualifies"] for pilot in pilots)
+    for method, count in zip(methods, qualified, strict=True):
+        held = _holds(simkit.interval(many.outcomes, method), many.truth.value())
+        yield mean_row(name, method, "true", held)
+        yield name, method, "qualifies", count, np.nan
+        yield name, method, "audits", HARD_PILOTS, np.nan
 
 
 def _skewness(pair: simkit.Outcomes) -> float:

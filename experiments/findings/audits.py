@@ -45,6 +45,7 @@ PARTS = [
         for name, file in audit_pilots.FILES.items()
     ),
     Part("differences", audit_pilots.differences, "livebench"),
+    *(Part("hard", partial(audit_pilots.hard_population, name)) for name in audit_pilots.HARD_POPULATIONS),
     *(Part("plans", partial(planned, name)) for name in PLANS),
 ]
 

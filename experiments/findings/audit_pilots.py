@@ -17,6 +17,7 @@ import pandas as pd
 
 import simkit
 from experiments.findings.parts import Row, mean_row
+from experiments.findings.real_pairs import PairSums
 from simkit.analyses.audit.pairs import AuditedPair
 from simkit.analyses.audit.verdicts import MethodsOnTrial
 from simkit.estimators.robust_difference import RobustDifference
@@ -29,7 +30,7 @@ _SERIOUS = 0.85
 RULES = {"narrowest": 1, "wider": 0, "raised": 0}
 """The rules for leaving the default, each with the stratum in which it can lose or gain coverage."""
 DRAWS = 3000  # pilots of one file, over all its held-out models
-PAIRS, PAIR_DRAWS = 8, 1000  # of each kind; for each pair's true coverage
+PAIRS, PAIR_DRAWS = 8, 2000  # of each kind; for each pair's true coverage
 _AMOUNTS = {"prompts": 1, "units": "lognormal"}
 HARD_POPULATIONS = {
     "30 prompts × 8 crossed values, a few of which never work": (
@@ -45,7 +46,7 @@ HARD_POPULATIONS = {
         {"clusters": 200, "runaway": 0.005, **_AMOUNTS},
     ),
 }
-"""Populations whose extremes a pilot often lacks: each with its textbook method, and the simulator's settings."""
+"""Populations whose extremes a pilot often lacks: each with a textbook method and the simulator's settings."""
 HARD_PILOTS, HARD_DRAWS = 20, 2000
 
 
@@ -175,11 +176,17 @@ def differences(folder: Path) -> Iterator[Row]:
         both = simkit.Outcomes.concat([a[None], b[None]])
         pairs.append(both.take((both.trials > 0).all(axis=0)))
     by_skew = np.argsort([-abs(_skewness(pair)) for pair in pairs])
-    kinds = {"at random": rng.choice(len(pairs), PAIRS, False), "most lopsided": by_skew[:PAIRS]}
+    by_coverage = np.argsort([_true_coverage(pair, rng)["robust"] for pair in pairs], kind="stable")
+    kinds = {
+        "at random": rng.choice(len(pairs), PAIRS, False),
+        "most lopsided": by_skew[:PAIRS],
+        "least covered": by_coverage[:PAIRS],
+    }
     for kind, places in kinds.items():
         rows = pd.DataFrame(_audited_pair(pairs[place], rng) for place in places)
         yield kind, "robust", "pairs", len(rows), np.nan
         yield from (mean_row(kind, "robust", name, rows[name]) for name in ("true", "predicted", "worst"))
+        yield mean_row(kind, "cr2", "true", rows["cr2"])
         yield from (
             (kind, "robust", name, rows[name].sum(), np.nan) for name in ("short", "truly short", "both")
         )
@@ -188,7 +195,10 @@ def differences(folder: Path) -> Iterator[Row]:
 def hard_population(name: str) -> Iterator[Row]:
     """Count the pilots in which a method qualifies, beside its true coverage in their population."""
     (textbook, settings), rng = HARD_POPULATIONS[name], np.random.default_rng(zlib.crc32(name.encode()))
-    methods, many = [textbook, "robust"], simkit.simulate("beta", replications=HARD_DRAWS, rng=rng, **settings)
+    methods, many = (
+        [textbook, "robust"],
+        simkit.simulate("beta", replications=HARD_DRAWS, rng=rng, **settings),
+    )
     pilots = (board_of(many.outcomes[at][None]) for at in range(HARD_PILOTS))
     qualified = sum(simkit.audit(pilot, methods, rng=rng).audit["qualifies"] for pilot in pilots)
     for method, count in zip(methods, qualified, strict=True):
@@ -204,13 +214,21 @@ def _skewness(pair: simkit.Outcomes) -> float:
     return (residuals**3).sum() / (residuals**2).sum() ** 1.5
 
 
+def _true_coverage(pair: simkit.Outcomes, rng: np.random.Generator) -> dict[str, float]:
+    """Measure the coverage of the default difference and of cr2, on resamples of a pair's clusters."""
+    sums = PairSums.of(pair, 0, 1)
+    found = sums.limits(rng.integers(sums.clusters, size=(PAIR_DRAWS, sums.clusters)))
+    return {name: np.mean((low <= sums.truth) & (sums.truth <= high)) for name, (low, high) in found.items()}
+
+
 def _audited_pair(pair: simkit.Outcomes, rng: np.random.Generator) -> dict[str, float]:
-    many = ResampledClusters(data=pair)(PAIR_DRAWS, rng)
-    found = simkit.difference(many.outcomes[:, 0], many.outcomes[:, 1])
-    true = _holds(found, -np.diff(many.truth.value())[0]).mean()
+    """Audit one pilot of a pair. Its true coverage is measured afresh, since the pair may be chosen by it."""
+    coverage, drawn = _true_coverage(pair, rng), ResampledClusters(data=pair)(1, rng).outcomes[0]
+    true = coverage["robust"]
     trial = MethodsOnTrial({"robust": RobustDifference()}, 2, "new_clusters", "micro", 0.95, 2000, 0)
-    pilot = AuditedPair("a", "b", "all", many.outcomes[0].without_absent())
+    pilot = AuditedPair("a", "b", "all", drawn.without_absent())
     row = pilot.tables(trial, lambda done: None)["differences"].iloc[0]
     short = not row["qualifies"]
     flags = {"short": short, "truly short": true < 0.93, "both": short and true < 0.93}
-    return {"true": true, "predicted": row["coverage"], "worst": row["worst_coverage"], **flags}
+    found = {"predicted": row["coverage"], "worst": row["worst_coverage"]}
+    return {"true": true, "cr2": coverage["cr2"], **found, **flags}

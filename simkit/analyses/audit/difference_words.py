@@ -81,8 +81,9 @@ def overview(audit: Audit) -> list[Block]:
     text = (
         f"Of the {models * (models - 1) // 2:,} pairs, these are the leading "
         f"{counted(reasons.count('neighbours'), 'pair')} of neighbours, and then the "
-        f"{reasons.count('lopsided')} whose gap is most lopsided, where an interval is likeliest to fail. "
-        "For another pair give --model A --against B; --against alone sets every model against one."
+        f"{reasons.count('lopsided')} whose gap is most lopsided, where textbook intervals cover least. "
+        "They do not vouch for the others. For another pair give --model A --against B; --against alone "
+        "sets every model against one."
     )
     return [table, Text(text)]
 

@@ -66,7 +66,7 @@ def choose_pairs(
     """Choose pairs of these models, which are listed best first. Return them, with notes on any left out.
 
     They are each model and `against`; or all pairs if there are few; or else the leading neighbours, which
-    decide a ranking's top, and the most lopsided pairs, for which an interval is likeliest to fail.
+    decide a ranking's top, and the most lopsided pairs, for which textbook intervals cover least.
     """
     faults: dict[tuple[str, str], str] = {}
     chosen: dict[tuple[str, str], AuditedPair] = {}

@@ -46,8 +46,8 @@ HARD_POPULATIONS = {
         {"clusters": 200, "runaway": 0.005, **_AMOUNTS},
     ),
 }
-"""Populations whose extremes a pilot often lacks: each with a textbook method and the simulator's settings."""
-HARD_PILOTS, HARD_DRAWS = 20, 2000
+"""Populations whose extremes a pilot often lacks: a textbook method, and the simulator's settings."""
+HARD_PILOTS, HARD_DRAWS = 40, 2000
 
 
 @dataclass(frozen=True)
@@ -171,10 +171,8 @@ def differences(folder: Path) -> Iterator[Row]:
 
     Only the default is audited, which changes none of its figures.
     """
-    rng, pairs = np.random.default_rng(0), []
-    for a, b in combinations(FILES["LiveBench"].held_out(folder), 2):
-        both = simkit.Outcomes.concat([a[None], b[None]])
-        pairs.append(both.take((both.trials > 0).all(axis=0)))
+    rng = np.random.default_rng(0)
+    pairs = [_on_shared_prompts(a, b) for a, b in combinations(FILES["LiveBench"].held_out(folder), 2)]
     by_skew = np.argsort([-abs(_skewness(pair)) for pair in pairs])
     by_coverage = np.argsort([_true_coverage(pair, rng)["robust"] for pair in pairs], kind="stable")
     kinds = {
@@ -208,6 +206,11 @@ def hard_population(name: str) -> Iterator[Row]:
         yield name, method, "audits", HARD_PILOTS, np.nan
 
 
+def _on_shared_prompts(a: simkit.Outcomes, b: simkit.Outcomes) -> simkit.Outcomes:
+    both = simkit.Outcomes([a.successes, b.successes], [a.trials, b.trials], a.clusters)
+    return both.take((both.trials > 0).all(axis=0))
+
+
 def _skewness(pair: simkit.Outcomes) -> float:
     gaps = pair.scores[0] - pair.scores[1]
     residuals = np.bincount(pair.clusters[0], gaps - gaps.mean())
@@ -226,7 +229,7 @@ def _audited_pair(pair: simkit.Outcomes, rng: np.random.Generator) -> dict[str, 
     coverage, drawn = _true_coverage(pair, rng), ResampledClusters(data=pair)(1, rng).outcomes[0]
     true = coverage["robust"]
     trial = MethodsOnTrial({"robust": RobustDifference()}, 2, "new_clusters", "micro", 0.95, 2000, 0)
-    pilot = AuditedPair("a", "b", "all", drawn.without_absent())
+    pilot = AuditedPair("a", "b", "all", _on_shared_prompts(drawn[0], drawn[1]))
     row = pilot.tables(trial, lambda done: None)["differences"].iloc[0]
     short = not row["qualifies"]
     flags = {"short": short, "truly short": true < 0.93, "both": short and true < 0.93}

@@ -53,7 +53,8 @@ PARTS = [
 def figure(table: pd.DataFrame) -> Figure:
     """Plot each rule's coverage against its width, on each file."""
     rows = table.set_index(["scenario", "method", "measure"]).sort_index()
-    rules = {"always robust": "robust", "narrowest": "hierarchical", "wider": "robust_wide"}
+    # Each rule borrows the look of a method.
+    rules = {"always robust": "robust", "narrowest": "hierarchical", "wider": "robust_wide", "raised": "cr2"}
     looks = {
         name: look | {"linestyle": "none", "markersize": 5}
         for name, look in style.looks(rules.items()).items()
@@ -61,7 +62,7 @@ def figure(table: pd.DataFrame) -> Figure:
     with style.drawing(2.7) as drawn:
         panels = drawn.subplots(1, len(audit_pilots.FILES), sharex=True, sharey=True)
         for axes, name in zip(panels, audit_pilots.FILES, strict=True):
-            for rule in ("wider", "narrowest"):
+            for rule in audit_pilots.RULES:
                 width, coverage = (rows.loc[name, rule, measure] for measure in ("width", "coverage"))
                 errors = 1.96 * coverage["mcse"], 1.96 * width["mcse"]
                 axes.errorbar(width["value"], coverage["value"], *errors, **looks[rule])

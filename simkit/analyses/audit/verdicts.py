@@ -167,7 +167,7 @@ class MethodsOnTrial:
     def _recommended(self, table: pd.DataFrame) -> list[int]:
         """Find the row to recommend: the default's if it qualifies, and never another's in its place.
 
-        reports/audits measures two rules for leaving the default, and finds that neither is worth it. A user
+        In reports/audits, neither of two rules for leaving the default is better on every real file. A user
         who left the default out gets the narrowest of the named methods that qualify, and a variant of the
         default before any other.
         """

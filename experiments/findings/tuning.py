@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from experiments import tune_robust
+from experiments.findings.intervals import FAILURES
 from experiments.findings.parts import Part, Row
 from experiments.tuning import scenarios
 from experiments.tuning.sample import Rule, Sample, all_wilson
@@ -114,6 +115,19 @@ def details(folder: Path) -> Iterator[Row]:
                 yield in_words(sample.cases[place]), method, kind, coverage[place], error
 
 
+def failures() -> Iterator[Row]:
+    """Measure the cases that reports/intervals lists as robust's failures. The tuning does not see them."""
+    cases = [
+        scenarios.Case("failures", (settings := dict(given)).pop("simulator", "beta"), settings)
+        for given in FAILURES.values()
+    ]
+    sample = Sample.of(cases, FRESH_SEED)
+    for method, coverage in coverages(sample).items():
+        errors = np.sqrt(coverage * (1 - coverage) / sample.counts)
+        for name, value, error in zip(FAILURES, coverage, errors, strict=True):
+            yield name, method, "coverage", value, error
+
+
 def one_sided() -> Iterator[Row]:
     """Measure one-sided 95% limits on the grid: robust's, and the ends of its 90% interval."""
     sample = Sample.of(list(scenarios.grid()), FRESH_SEED)
@@ -148,6 +162,7 @@ def trade(folder: Path) -> Iterator[Row]:
 # These parts need livebench/ too, which they find beside mmlu_pro/.
 PARTS = [
     *(Part(each.__name__, each, "mmlu_pro") for each in (derived, confirmed, details, trade)),
+    Part("failures", failures),
     Part("one_sided", one_sided),
 ]
 

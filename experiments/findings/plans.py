@@ -121,7 +121,7 @@ def _more_clusters(name: str, table: pd.DataFrame, clusters: int) -> Iterator[Ro
             drawn = simkit.simulate("resample", file=file, clusters=clusters, rng=rng).outcomes
             known, small = (_clusters_needed(each, gap) for each in (simkit.read(file).outcomes, drawn))
             counts = {
-                "whole file": known["cheapest"],
+                "whole file": known["pilot_size"],
                 "pilot": small.iloc[0],
                 "pilot, cautious": small["cautious"],
             }

@@ -208,7 +208,7 @@ def test_unreachable(cli):
     # The default is never narrower than the t-test on the clusters' true differences, which needs 37.
     most = TTestPower().power(0.03 / 0.004**0.5, 12, 0.025, alternative="larger")
     assert 0.025 < row["power"] < most + allowance(most, row["replications"])
-    reason, needed = row["reason"].removesuffix(" clusters").rsplit(" ", 1)
+    reason, needed = row["reason"].removesuffix(" clusters with very many prompts").rsplit(" ", 1)
     assert reason == "unreachable with 12 clusters, however many prompts: it takes about"
     assert 36 <= int(needed) < 60
 

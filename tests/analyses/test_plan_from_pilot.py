@@ -108,9 +108,44 @@ def test_a_goal_beyond_the_limits_still_has_the_cautious_row():
 
 
 def test_caution_adds_clusters_if_the_pilots_own_would_then_be_too_few():
-    designs = simkit.plan(pilot(), delta=0.233).designs.set_index("kind")
+    plan = simkit.plan(pilot(), delta=0.233)
+    designs = plan.designs.set_index("kind")
     assert designs.index[0] == "pilot_clusters"
     assert designs["added_clusters"]["cautious"] > 0 and designs["reason"]["cautious"] is None
+    said = (
+        f"however far it is taken. It would then take {designs['added_clusters']['cautious']} more clusters"
+    )
+    assert said in paragraphs(plan)[-2]
+
+
+def test_a_cautious_design_that_falls_short_is_said_to():
+    plan = simkit.plan(pilot(), delta=0.233, max_clusters=10)
+    assert plan.designs["reason"][0] is None
+    assert "upper limits, nothing within your limits meets the goal" in paragraphs(plan)[-2]
+
+
+@pytest.mark.parametrize("top", [1, 2])
+@pytest.mark.parametrize("asked", [{"prompts_per_cluster": 55}, {"cluster_cost": 0.01}], ids=str)
+def test_equal_clusters_are_never_offered_as_an_addition_to_uneven_ones(top, asked):
+    plan = simkit.plan(pilot(models=1, top=top), width=0.15 * top, **asked)
+    assert plan.designs.set_index("kind")["equalised"][["cheapest", "pilot"]].tolist() == ["prompts", None]
+    answer = next(text for text in paragraphs(plan) if text.startswith("The plan:"))
+    assert answer.startswith("The plan: run") and "equally many prompts in every cluster" in answer
+    assert f"{plan.designs['prompts'][0]} each" in plan.to_markdown("designs")
+
+
+def test_a_pilot_of_equal_clusters_is_extended_by_a_stated_size():
+    data = simkit.simulate(clusters=60, prompts=5, mean=0.5, icc=0.05, rng=0).outcomes
+    width = 0.85 * simkit.interval(data).width
+    plan = simkit.plan(read([data.scores], data.clusters), width=width, prompts_per_cluster=20)
+    assert plan.designs["equalised"].isna().all()
+    assert paragraphs(plan)[1].startswith("The plan: add 15 prompts to each cluster")
+
+
+def test_an_unreachable_goal_says_how_many_clusters_of_the_present_size_it_takes():
+    free = simkit.plan(pilot(models=1), width=0.1).designs.set_index("kind")["clusters"]["pilot_size"]
+    reason = simkit.plan(pilot(models=1), width=0.1, max_clusters=10).designs["reason"][0]
+    assert reason.endswith(f"clusters with very many prompts, and {free} with the pilot's")
 
 
 def test_a_pilot_that_meets_the_goal_is_the_answer():
@@ -180,7 +215,7 @@ def test_a_suite_reuses_only_what_each_benchmark_has():
     scores = np.random.default_rng(2).integers(0, 2, (1, 120))
     board = read(scores, np.arange(120), {"benchmark": "suite"}, suite=benchmarks)
     row = simkit.plan(board, width=0.3, total_prompts=140).designs.iloc[0]
-    assert (row["cost"], row["added_cost"]) == (2 * 70, 70 - 20)
+    assert (row["cost"], row["added_cost"], row["equalised"]) == (2 * 70, 70 - 20, "clusters")
 
 
 @pytest.mark.parametrize(

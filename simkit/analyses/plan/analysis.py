@@ -237,7 +237,7 @@ def _solve(
     }
     notes = (
         *basis.reading_notes,
-        *basis.notes(options.question, designs, options.evened(answer.planner)),
+        *basis.notes(options.question, designs, answer.planner.evened),
         *_design_notes(options, designs, answer.planner.spares_clusters),
     )
     purchases = None if purchases is None else purchases.assign(**labels)

@@ -72,6 +72,10 @@ class Basis(ABC):
         If `cautious`, the variances are at the pilot's upper limits.
         """
 
+    @abstractmethod
+    def equalised(self, evened: Collection[str]) -> list[str]:
+        """List the counts that vary within the pilot, and not in the designs of such a `forecast`."""
+
     def without_judge(self, forecast: Forecast) -> Forecast:
         """Return the forecast in which any gold labels stand alone."""
         return forecast

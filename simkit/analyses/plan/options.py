@@ -101,15 +101,20 @@ class DesignOptions:
                 alone = alone.within(gold_labels=self.ranges["gold_labels"])
             variations["gold_alone"] = alone.solve(self.goal)
         least = found.design if has_design else None
-        cautious = None if kind == "pilot" else self._cautious(planner, least)
-        if cautious is None or (kind in EXTENSIONS and not cautious.found.meets_goal):
-            # What the answer keeps of the pilot may not be enough, so it grows as the freest extension would.
-            cautious = self._cautious([planner, *dict(self._extensions()).values()][-1], least)
-        return variations | {"cautious": cautious}
+        searches = [] if kind == "pilot" else [planner]
+        if kind == "pilot" or kind in EXTENSIONS:
+            # What the answer keeps of the pilot may then not be enough, so freer searches follow it.
+            freest_extension = [*dict(self._extensions()).values()][-1:]
+            searches += [each for each in (*freest_extension, solved["cheapest"].planner) if each != planner]
+        for search in searches:
+            variations["cautious"] = self._cautious(search, least)
+            if variations["cautious"].found.meets_goal:
+                break
+        return variations
 
     def _cautious(self, planner: Planner, least: Counts | None) -> Solved:
         """Repeat a search with the variances at their upper limits, from the design `least` upwards."""
-        forecast = self.basis.forecast(self.question, self.evened(planner), cautious=True)
+        forecast = self.basis.forecast(self.question, planner.evened, cautious=True)
         planner = replace(planner, forecast=forecast)
         return (planner.from_at_least(least) if least else planner).solve(self.goal)
 
@@ -126,10 +131,6 @@ class DesignOptions:
             return None
         return replace(self, question=replace(self.question, target="new_prompts"))
 
-    def evened(self, planner: Planner) -> frozenset[str]:
-        """Name the counts in which a planner's designs do not follow the pilot's unevenness."""
-        return next(names for names, forecast in self._forecasts.items() if forecast is planner.forecast)
-
     def freed(self, planner: Planner, name: str) -> Planner:
         """Return the planner for which one count may be anything."""
         return planner.within(
@@ -140,7 +141,7 @@ class DesignOptions:
         """Set up a search within the user's limits. Searches share a forecast, and so its simulations."""
         if (key := frozenset(evened)) not in self._forecasts:
             self._forecasts[key] = self.basis.forecast(self.question, key)
-        return Planner(self._forecasts[key], self.ranges, self.prices)
+        return Planner(self._forecasts[key], self.ranges, self.prices, evened=key)
 
     def _allows_own(self, name: str) -> bool:
         """Say whether the user's limits allow the pilot's value of a count."""

@@ -21,7 +21,6 @@ from simkit.planning.variances import Pilot, Unevenness, Variances
 from simkit.ranking.ranks import best_first
 
 _NOTABLE_UNEVENNESS = 1.15  # a note tells of uneven clusters that raise a variance this much; a judgement
-_GREAT_UNEVENNESS = 1.5  # a judgement, between LiveBench's 1.2, where plans hold, and MMLU-Pro's sources' 2.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,6 +59,9 @@ class PlainBasis(Basis):
             formulas, self.binary, self.baseline, pilot, question.seed, self.variances_at_gap
         )
 
+    def equalised(self, evened: Collection[str]) -> list[str]:
+        return ["prompts"] if "prompts" in evened and self.pilot and np.ptp(self.pilot.summary.sizes) else []
+
     def facts(self, delta: float) -> dict[str, Any]:
         used = self.variances_at_gap(delta) if self.variances_at_gap else self.variances
         return {f"{name}_variance": getattr(used, name) for name in ("cluster", "prompt", "generation")}
@@ -82,11 +84,9 @@ class PlainBasis(Basis):
                 f"The answer has equal clusters. With sizes as uneven as the pilot's, the {question.average} "
                 f"average needs up to {factor:.1f} times as many."
                 if "prompts" in evened
-                else f"The clusters are as uneven as the pilot's, which have {min(uneven.sizes):,} to "
-                f"{max(uneven.sizes):,} prompts. Counts are for their mean size; all grow in proportion."
+                else f"The answer's clusters are as uneven as the pilot's, which have {min(uneven.sizes):,} "
+                f"to {max(uneven.sizes):,} prompts. Counts are for their mean size; all grow in proportion."
             )
-        if uneven.between > _GREAT_UNEVENNESS and self.clustered and question.target == "new_clusters":
-            yield "Plans for clusters this uneven tend to fall short. Prefer the cautious design."
         if self.baseline is None and self.clustered and question.target == "new_clusters":
             yield (
                 "Both models are taken to score about 0.5, where the default's interval for these variances "

@@ -69,6 +69,8 @@ class Planner:
     prices: Prices
     spares_clusters: bool = False
     """Whether to minimise cost × clusters, which keeps both within twice their least, and not the cost."""
+    evened: frozenset[str] = frozenset()
+    """The counts in which the `forecast` does not follow the pilot's unevenness."""
 
     @property
     def fixed(self) -> bool:

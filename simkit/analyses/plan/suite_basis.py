@@ -19,6 +19,7 @@ from simkit.planning.suite_pilot import PilotSuite, values_of
 
 _FEW_LEVELS = 10  # a note warns that fewer crossed values than this hardly show their variance; a judgement
 _FEW_LABELS = 50  # and that fewer labels in a benchmark hardly show the judge's errors; a judgement
+_SIZE_COUNTS = {"clusters", "prompts"}  # a design follows the pilot's unevenness in both, or in neither
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,10 +85,20 @@ class SuiteBasis(Basis):
             self.cautious if cautious else self.pilot,
             question.target,
             question.average,
-            own_clusters=not {"clusters", "prompts"} & {*evened},
+            own_clusters=not _SIZE_COUNTS & {*evened},
             own_crossed="crossed_values" not in evened,
         )
         return SuiteForecast(formulas, question.level, question.seed)
+
+    def equalised(self, evened: Collection[str]) -> list[str]:
+        benchmarks = self.pilot.benchmarks
+        seen = {
+            "clusters": {len(each.sizes) for each in benchmarks},
+            "prompts": {size for each in benchmarks if each.clustered for size in each.sizes},
+            "crossed_values": {each.crossed_values for each in benchmarks},
+        }
+        names = {*evened, *(_SIZE_COUNTS if _SIZE_COUNTS & {*evened} else ())}
+        return [name for name, values in seen.items() if name in names and len(values) > 1]
 
     def without_judge(self, forecast: Forecast) -> Forecast:
         assert isinstance(forecast, SuiteForecast)

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from simkit.analyses.plan.options import EXTENSIONS, DesignOptions
-from simkit.analyses.plan.planner import Checked, Planner, Solved
+from simkit.analyses.plan.planner import Planner, Solved
 from simkit.core.errors import counted
 from simkit.planning.designs import Counts
 
@@ -32,8 +32,9 @@ def designs_table(options: DesignOptions, solved: Mapping[str, Solved]) -> pd.Da
         planner, found, *_ = options.as_it_is
         least = planner.least_detectable(options.goal, found.design).found.size
         next(row for row in rows if row["kind"] == "pilot")["detectable"] = least
-    reasons = pd.Series([row["reason"] for row in rows], dtype=object)  # which keeps None from becoming NaN
-    return _tidied(options, pd.DataFrame(rows).assign(reason=reasons))
+    # As objects, which keeps None from becoming NaN.
+    texts = {name: pd.Series([row[name] for row in rows], dtype=object) for name in ("reason", "equalised")}
+    return _tidied(options, pd.DataFrame(rows).assign(**texts))
 
 
 def curve_table(options: DesignOptions, solved: Mapping[str, Solved]) -> pd.DataFrame:
@@ -97,6 +98,7 @@ def _row(options: DesignOptions, solved: Solved) -> Row:
     row["wanted_width" if goal.kind == "width" else "delta"] = goal.size
     row["by_formula"] = math.nan if math.isnan(goal.size) else planner.by_formula(goal, found.design)
     row |= {"replications": found.replications, "reason": _reason(options, solved), "detectable": math.nan}
+    row["equalised"] = ", ".join(options.basis.equalised(planner.evened)) or None
     pilot = options.as_it_is
     had = _counts_and_cost(pilot.planner, pilot.found.design) if pilot else dict.fromkeys(_COUNTS, 0)
     return row | {f"added_{name}": row[name] - had[name] for name in _COUNTS}
@@ -115,8 +117,13 @@ def _reason(options: DesignOptions, solved: Solved) -> str | None:
         reason += " in a cluster"
     elif name in ("clusters", "crossed_values") and options.basis.benchmarks > 1:
         reason += " in the average benchmark"
-    plenty = [f"{_noun(options, each)}s" for each in solved.planner.unlimited if each != name]
-    return f"{reason}, however many {' and '.join(plenty)}" if plenty else reason
+    plenty = _unlimited_nouns(options, solved.planner, name)
+    return f"{reason}, however many {plenty}" if plenty else reason
+
+
+def _unlimited_nouns(options: DesignOptions, planner: Planner, binding: str) -> str:
+    """List in words the unlimited counts, other than the one that binds."""
+    return " and ".join(f"{_noun(options, each)}s" for each in planner.unlimited if each != binding)
 
 
 def _noun(options: DesignOptions, name: str) -> str:
@@ -133,14 +140,31 @@ def _binding_count(options: DesignOptions, solved: Solved) -> tuple[str, str]:
 
 
 def _remedy(options: DesignOptions, solved: Solved) -> str:
-    """Say how large the count that binds must be, with every other at its largest, if any will do."""
+    """Say how large the count that binds must be, if any will do.
+
+    That is with every other count at its largest, and then with the unlimited ones as in the pilot.
+    """
     name, noun = _binding_count(options, solved)
-    design = solved.found.design
-    freed = options.freed(solved.planner.holding(design), name).from_at_least(design)
-    if "gold_labels" in solved.planner.unlimited:
-        freed = options.freed(freed, "gold_labels")
-    enough: Checked = freed.solve(options.goal).found
-    return f": it takes about {counted(getattr(enough.design, name), noun)}" if enough.meets_goal else ""
+    planner, largest = solved.planner, solved.found.design
+
+    def needed(design: Counts) -> int | None:
+        freed = options.freed(planner.holding(design), name).from_at_least(design)
+        if "gold_labels" in planner.unlimited:
+            freed = options.freed(freed, "gold_labels")
+        enough = freed.solve(options.goal).found
+        return getattr(enough.design, name) if enough.meets_goal else None
+
+    if (fewest := needed(largest)) is None:
+        return ""
+    text = f": it takes about {counted(fewest, noun)}"
+    if not (plenty := _unlimited_nouns(options, planner, name)):
+        return text
+    text += f" with very many {plenty}"
+    if options.basis.own:
+        own = {each: getattr(options.basis.own, each) for each in planner.unlimited if each != "gold_labels"}
+        if own and (usual := needed(largest._replace(**own))):
+            text += f", and {usual:,} with the pilot's"
+    return text
 
 
 def _tidied(options: DesignOptions, table: pd.DataFrame) -> pd.DataFrame:

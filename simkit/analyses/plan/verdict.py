@@ -12,6 +12,7 @@ from simkit.analyses.plan.options import EXTENSIONS
 from simkit.core.errors import counted
 from simkit.core.formatting import amount, number, percent, share
 from simkit.planning.designs import Counts
+from simkit.planning.variances import CAUTION
 from simkit.report.blocks import Text
 
 Row = dict[Any, Any]
@@ -34,6 +35,8 @@ def verdict(plan: Plan) -> Iterator[Text]:
         yield from _what_to_add(plan, rows, answer)
     if "gold_alone" in rows:
         yield Text(_describe_gold_alone(plan, rows["gold_alone"]))
+    if "cautious" in rows and pd.isna(rows[answer]["reason"]):
+        yield from _where_caution_departs(plan, rows["cautious"], rows[answer])
 
 
 def features_of(plan: Plan) -> list[str]:
@@ -42,10 +45,20 @@ def features_of(plan: Plan) -> list[str]:
 
 
 def is_same_design(first: Row, second: Row) -> bool:
-    """Say whether two rows have the same counts and cost. Unreachable ones have no cost, and never do."""
+    """Say whether two rows have the same design and cost. Unreachable ones have no cost, and never do."""
     return bool(first["cost"] == second["cost"]) and all(
-        first.get(name) == second.get(name) for name in Counts._fields
+        first.get(name) == second.get(name) for name in (*Counts._fields, "equalised")
     )
+
+
+def describe_equality(plan: Plan, row: Row) -> str:
+    """Say which counts a design has the same everywhere, though the pilot does not."""
+    where = {
+        "clusters": f"equally many {'clusters' if _is_clustered(plan) else 'prompts'} in every benchmark",
+        "prompts": "equally many prompts in every cluster",
+        "crossed_values": "equally many crossed values in every benchmark",
+    }
+    return " and ".join(where[name] for name in row["equalised"].split(", "))
 
 
 def format_size(size: float) -> str:
@@ -123,7 +136,12 @@ def _what_to_add(plan: Plan, rows: dict[str, Row], answer: str) -> Iterator[Text
 
     def tell(kind: str) -> Iterator[Text]:
         row = rows[kind]
-        if kind == answer or not any(is_same_design(row, each) for each in (*told, rows[answer])):
+        repeats = any(is_same_design(row, each) for each in (*told, rows[answer])) or any(
+            (row["reason"], _achieved(row)) == (each["reason"], _achieved(each))
+            for each in told
+            if row["reason"]
+        )
+        if kind == answer or not repeats:
             told.append(row)
             yield Text(_describe_option(plan, row, rows[answer]), strong=kind == answer)
 
@@ -139,8 +157,8 @@ def _describe_option(plan: Plan, row: Row, answer: Row) -> str:
     """Say what one kind of design adds to the pilot, achieves and costs, or that it cannot meet the goal."""
     if pd.notna(row["reason"]) and row["kind"] != "cheapest":
         return _describe_dead_end(plan, row)
-    if pd.notna(row["reason"]) or not _adds_any(row):
-        return _describe_whole(plan, row)
+    if pd.notna(row["reason"]) or not _extends_pilot(row):
+        return _describe_whole(plan, row, is_answer=row is answer)
     additions = _describe_additions(plan, row)
     if row is answer:
         opening = "The plan" if plan.for_new_prompts is None else f"The plan for {row['target']}"
@@ -163,7 +181,9 @@ def _describe_dead_end(plan: Plan, row: Row) -> str:
         "pilot_prompts": f"these {counted(row['total_prompts'] or 0, 'prompt')}",
         "pilot_clusters": f"these {_groups(plan, row['clusters'] or 0, 'cluster')}",
         "pilot_crossed": f"these {_groups(plan, row.get('crossed_values') or 0, 'crossed value')}",
-    }.get(row["kind"], "clusters of the present size" if _is_clustered(plan) else "more prompts")
+    }.get(
+        row["kind"], "clusters of the present size" if _is_clustered(plan) else "prompts of the present kind"
+    )
     plenty = row["reason"].partition("however many ")[2].partition(":")[0]
     means = f"no number of {plenty}" if plenty else "nothing within your limits"
     largest = "very many give" if plenty else "the largest design gives"
@@ -183,23 +203,40 @@ def _describe_new_prompts(plan: Plan, designs: pd.DataFrame) -> str:
         return f"{text} Nothing within your limits meets it for that target either."
     if pd.isna(rows["pilot"]["reason"]):
         return text
-    if not _adds_any(answer):
+    if not _extends_pilot(answer):
         return f"{text} It would take {_describe_design(plan, answer)}. {_result_and_cost(answer)}"
     return f"{text} It would take {_describe_additions(plan, answer, 'more')}. {_result_and_cost(answer)}"
 
 
-def _describe_whole(plan: Plan, row: Row) -> str:
+def _describe_whole(plan: Plan, row: Row, is_answer: bool = True) -> str:
     """Say what a design is in full and what it achieves, or why the goal cannot be reached."""
     if pd.isna(row["cost"]):
         return f"The goal is {row['reason']}. The largest design within your limits gives {_achieved(row)}."
     design = _describe_design(plan, row)
     if plan.assumptions["goal"][0] == "least":
-        return f"For {design}, the least detectable difference is {format_size(row['delta'])}. " + (
-            _result_and_cost(row)
-        )
-    opening = "The given design is" if row["kind"] == "given" else "The plan: run"
+        least = format_size(row["delta"])
+        return f"The least detectable difference is {least} for {design}. {_result_and_cost(row)}"
+    opening = "The plan: run" if is_answer else "You could run"
+    opening = "The given design is" if row["kind"] == "given" else opening
     shortfall = "" if pd.isna(row["reason"]) else " It falls short of the goal."
     return f"{opening} {design}. {_result_and_cost(row)}{shortfall}"
+
+
+def _where_caution_departs(plan: Plan, row: Row, answer: Row) -> Iterator[Text]:
+    """Say so if the cautious design falls short, or if it is no enlargement of the answer."""
+    opening = f"If the variances are at the pilot's {percent(CAUTION)} upper limits"
+    if pd.notna(row["reason"]):
+        if answer["kind"] != "given":
+            yield Text(
+                f"{opening}, nothing within your limits meets the goal: the best has {_achieved(row)}."
+            )
+    elif any(row.get(name) != answer.get(name) for name in EXTENSIONS.get(answer["kind"], ())):
+        extends = _extends_pilot(row)
+        design = _describe_additions(plan, row, "more") if extends else _describe_design(plan, row)
+        yield Text(
+            f"{opening}, the plan cannot meet the goal, however far it is taken. It would then take "
+            f"{design}. {_result_and_cost(row)}"
+        )
 
 
 def _describe_gold_alone(plan: Plan, row: Row) -> str:
@@ -223,7 +260,11 @@ def _describe_design(plan: Plan, row: Row) -> str:
     if suite:
         text += f" in the average benchmark, {counted(row['total_prompts'], 'prompt')} in all"
     text += f", with {counted(row['generations'], 'generation')} each"
-    return f"{text} and {counted(row['gold_labels'], 'gold label')}" if "gold_labels" in row else text
+    if "gold_labels" in row:
+        text += f" and {counted(row['gold_labels'], 'gold label')}"
+    return (
+        f"{text}. Unlike the pilot, it must have {describe_equality(plan, row)}" if row["equalised"] else text
+    )
 
 
 def _describe_additions(plan: Plan, row: Row, adjective: str = "") -> str:
@@ -250,9 +291,11 @@ def _describe_additions(plan: Plan, row: Row, adjective: str = "") -> str:
     return " and ".join(more) + (f", with only {' and '.join(fewer)}" if fewer else "")
 
 
-def _adds_any(row: Row) -> bool:
-    """Say whether a reachable design has more than the pilot of any count."""
-    return pd.notna(row["cost"]) and any(row.get(f"added_{name}", 0) > 0 for name in Counts._fields)
+def _extends_pilot(row: Row) -> bool:
+    """Say whether a design is reachable, keeps the pilot's shape, and adds to any of its counts."""
+    if pd.isna(row["cost"]) or row["equalised"]:
+        return False
+    return any(row.get(f"added_{name}", 0) > 0 for name in Counts._fields)
 
 
 def _is_clustered(plan: Plan) -> bool:

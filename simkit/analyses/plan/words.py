@@ -9,6 +9,7 @@ from simkit.analyses.plan.analysis import Plan
 from simkit.analyses.plan.options import EXTENSIONS
 from simkit.analyses.plan.verdict import (
     Row,
+    describe_equality,
     features_of,
     format_achieved,
     format_cost,
@@ -31,7 +32,7 @@ _KINDS = {
     "given": "the design that was fixed",
     "formula": "what the textbook formula gives, before simulation",
     "gold_alone": "the answer's prompts, with gold labels but no judge",
-    "cautious": f"the answer, if the variances are at the pilot's {percent(CAUTION)} upper limits",
+    "cautious": f"what it takes if the variances are at the pilot's {percent(CAUTION)} upper limits",
 }
 """What each kind of design is, in the order in which the table shows them."""
 
@@ -117,14 +118,18 @@ def _designs_table(plan: Plan, designs: pd.DataFrame, name: str) -> Table:
     legend = [f"Costs are in {unit}, and + marks an addition to the pilot's count."] if has_pilot else []
     for row in rows if len(rows) > 1 else ():
         reason = f"; {row['reason']}" if pd.isna(row["cost"]) and row["kind"] not in EXTENSIONS else ""
-        legend.append(f"{row['kind']}: {_KINDS[row['kind']]}{reason}.")
+        equality = f", with {describe_equality(plan, row)}" if row["equalised"] else ""
+        meaning = "the plan" if row["kind"] == "cheapest" and not has_pilot else _KINDS[row["kind"]]
+        legend.append(f"{row['kind']}: {meaning}{equality}{reason}.")
     return replace(Table.of(columns, name=name), legend=" ".join(legend) or None)
 
 
 def _format_count(row: Row, name: str, has_pilot: bool) -> str:
-    """Write a count as an addition if it is more than the pilot's, and as "any" if it is unlimited."""
+    """Write a count as "any" if it is unlimited, and as an addition if the pilot's is enlarged."""
     if pd.isna(row[name]):
         return "any"
+    if name in (row["equalised"] or ""):
+        return f"{row[name]:,} each"
     return f"+{row[f'added_{name}']:,}" if has_pilot and row[f"added_{name}"] > 0 else f"{row[name]:,}"
 
 

@@ -121,7 +121,7 @@ def as_many_as_the_heaviest(weights: Floats, counts: Array) -> Floats:
     `counts` outcomes have each of the `weights`. A gap is most easily missed where a few outcomes carry much
     weight, as in a small cluster under the macro average, and Kish's effective size overlooks those.
     """
-    weights, counts = np.broadcast_arrays(weights * (counts > 0), counts)
+    weights, counts = np.broadcast_arrays(weights * (counts > 0), counts * (weights > 0))
     heaviest = np.argsort(weights, axis=-1)[..., : -_HEAVIEST - 1 : -1]
     weights, counts = (np.take_along_axis(each, heaviest, axis=-1) for each in (weights, counts))
     taken = np.diff(np.minimum(counts.cumsum(axis=-1), _HEAVIEST), prepend=0, axis=-1)

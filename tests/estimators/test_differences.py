@@ -4,6 +4,7 @@ import pytest
 from scipy import stats
 
 import simkit
+from simkit.estimators.gap_floors import as_many_as_the_heaviest
 from tests.helpers import AVERAGES, TARGETS, allowance, board_of, covered, limits, measure
 
 METHODS = ["unpaired", "paired", "mcnemar", "cr0", "cr1", "cr2", "robust"]
@@ -258,6 +259,10 @@ def test_identical_runs_get_wilsons_limit_for_as_many_outcomes_as_the_heaviest_m
     same = simkit.Outcomes(np.arange(60) % 2 * 0.125 + 0.5, **design)
     result = simkit.difference(same, same, target="new_prompts", **asked)
     assert result.high == pytest.approx(1 / (1 + outcomes / stats.norm.ppf(0.975) ** 2))
+
+
+def test_absent_prompts_are_not_counted_among_the_heaviest():
+    assert as_many_as_the_heaviest(np.array([0.5, 0.5, 0, 0]), np.array(1)) == pytest.approx(2)
 
 
 def test_a_prompt_with_few_generations_sets_the_floor_for_these_prompts():

@@ -185,8 +185,10 @@ def test_mmlu_pro():
         [4, 5],
     ]
     (key,) = (key for key in REFERENCE if " minus " in key)
-    row = (
-        simkit.compare(board).differences.set_index(["a", "b"]).loc[tuple(key.split(":")[1].split(" minus "))]
+    pair = tuple(key.split(":")[1].split(" minus "))
+    default, row = (
+        simkit.compare(board, **asked).differences.set_index(["a", "b"]).loc[pair]
+        for asked in ({}, {"method": "cr2"})
     )
     expected = [REFERENCE[key][name] for name in ("mean", "se_cr2", "df_cr2")] + REFERENCE[key][
         "cr2_unclipped"
@@ -194,6 +196,8 @@ def test_mmlu_pro():
     np.testing.assert_allclose(
         row[["difference", "se", "df", "low", "high"]].astype(float), expected, atol=1e-8
     )
+    np.testing.assert_allclose(default[["difference", "se", "df"]].astype(float), expected[:3], atol=1e-8)
+    assert default["low"] <= row["low"] < row["high"] <= default["high"]
 
 
 def test_the_solvers_own_prints_stay_out_of_the_commands_output(cli, simpson):

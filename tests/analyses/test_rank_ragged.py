@@ -256,3 +256,13 @@ def test_a_model_that_rank_leaves_out_changes_no_p_value_of_compare():
     compared = simkit.compare(board, target="new_prompts").differences
     assert "m0" not in {*ranked["a"], *ranked["b"]}
     assert sorted(compared["p_adjusted"].dropna()) == pytest.approx(sorted(ranked["p_adjusted"].dropna()))
+
+
+def test_a_pair_with_one_shared_cluster_gets_a_hint_that_works():
+    rows = ragged_results().query("model in ('m0', 'm6') or (model == 'm2' and cluster == 0)")
+    board = simkit.read(rows, score="score")
+    notes = " ".join(simkit.rank(board, **QUICK).notes)
+    assert (
+        "2 pairs: the models share just one cluster of a benchmark, which needs --target new_prompts" in notes
+    )
+    assert "want of a test" not in " ".join(simkit.rank(board, target="new_prompts", **QUICK).notes)

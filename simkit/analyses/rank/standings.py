@@ -16,6 +16,7 @@ from simkit.core.errors import InputError, counted, listed
 from simkit.core.leaderboard import Leaderboard
 from simkit.core.outcomes import Outcomes
 from simkit.core.targets import significance
+from simkit.estimators.base import TOO_FEW_CLUSTERS
 from simkit.estimators.judge import corrected
 from simkit.estimators.registry import difference
 from simkit.ranking.families import Adjustment, PairFamily
@@ -24,6 +25,7 @@ from simkit.ranking.ragged import adjusted_scores, ranks_respecting
 from simkit.ranking.ranks import ranks
 from simkit.ranking.scale import ranking_scale
 
+_ONE_SHARED_CLUSTER = "the models share just one cluster of a benchmark, which needs --target new_prompts"
 MAX_MODELS = 1000  # a judgement: the tables of pairs grow as the square of this
 
 
@@ -108,7 +110,8 @@ def standings(
     if question["target"] == "new_clusters" and _cluster_counts(outcomes).max() == 1:
         notes.append("Rank intervals for new_clusters need at least 2 clusters: try --target new_prompts.")
     else:
-        notes += _test_notes(tests.reason, "The rank intervals are wider for want of a test of {}")
+        reasons = np.where(tests.reason == TOO_FEW_CLUSTERS, _ONE_SHARED_CLUSTER, tests.reason)
+        notes += _test_notes(reasons, "The rank intervals are wider for want of a test of {}")
         notes += _test_notes(tests.warning, "The rank intervals rest on a doubtful test of {}")
     return Standings(
         pd.DataFrame(columns).iloc[order].reset_index(drop=True),

@@ -130,6 +130,23 @@ def pairs(name: str, folder: Path) -> Iterator[Row]:
                 yield _share(scenario, method, f"quantile {chance:g}", rates[at], count[at])
 
 
+def on_the_file(source: str, folder: Path) -> Iterator[Row]:
+    """Compare every pair on the file as it is, with its own clusters. Nothing here is drawn at random."""
+    board = simkit.read(folder / "results.csv.gz")
+    tested = {
+        method: simkit.compare(board, method=method, adjustment="holm")
+        .differences.set_index(["a", "b"])
+        .dropna(subset="low")
+        for method in METHODS
+    }
+    widths = {method: rows["high"] - rows["low"] for method, rows in tested.items()}
+    for chance in (0.5, 0.9, 0.99):
+        ratio = (widths["robust"] / widths["cr2"]).quantile(chance)
+        yield source, "robust", f"width quantile {chance:g}", ratio, np.nan
+    for method, rows in tested.items():
+        yield source, method, "leaves out 0", ((rows["low"] > 0) | (rows["high"] < 0)).mean(), np.nan
+
+
 def equal_models() -> Iterator[Row]:
     """The grid of `experiment=stress_differences`."""
     methods, settings = ["paired", "cr0", *METHODS], {"models": 2, "gap": 0}
@@ -235,6 +252,7 @@ def skewed_ties(clusters: int) -> Iterator[Row]:
 MMLU_PRO, LIVEBENCH, *_ = RESAMPLES
 PARTS = [
     *(Part("pairs", partial(pairs, name), source) for name, (source, *_) in RESAMPLES.items()),
+    *(Part("files", partial(on_the_file, source), source) for source in ("mmlu_pro", "livebench")),
     Part("equal", equal_models),
     Part("power", power),
     Part("ranks", partial(real_ranks, MMLU_PRO, True, 400), "mmlu_pro"),

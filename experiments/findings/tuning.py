@@ -48,7 +48,7 @@ def fresh_sample(data: Path) -> Sample:
 def at_lowest(coverage: Floats, sample: Sample, among: Array) -> tuple[int, float, float]:
     """Find the scenario that covers least among those masked. Return its place, coverage and SE."""
     place = int(np.argmin(np.where(among, coverage, np.inf)))
-    return place, coverage[place], np.sqrt(coverage[place] * (1 - coverage[place]) / sample.counts[place])
+    return place, coverage[place], sample.mcse(coverage)[place]
 
 
 def median_width(sample: Sample, rule: Rule, among: Array) -> tuple[float, float]:
@@ -91,7 +91,7 @@ def confirmed(folder: Path) -> Iterator[Row]:
     for group, among in groups.items():
         yield group, "robust", "scenarios", among.sum(), np.nan
         for method, coverage in held.items():
-            own, error = coverage[among], np.sqrt(coverage * (1 - coverage) / sample.counts)[among]
+            own, error = coverage[among], sample.mcse(coverage)[among]
             redrawn = (rng.normal(own, error, (200, len(own))) >= BAR).sum(axis=1)
             yield group, method, "holding", (own >= BAR).sum(), redrawn.std()
             yield group, method, "worst", *at_lowest(coverage, sample, among)[1:]
@@ -111,7 +111,7 @@ def details(folder: Path) -> Iterator[Row]:
     for kind, places in lists.items():
         for place in places:
             for method, coverage in held.items():
-                error = np.sqrt(coverage[place] * (1 - coverage[place]) / sample.counts[place])
+                error = sample.mcse(coverage)[place]
                 yield in_words(sample.cases[place]), method, kind, coverage[place], error
 
 
@@ -123,8 +123,7 @@ def failures() -> Iterator[Row]:
     ]
     sample = Sample.of(cases, FRESH_SEED)
     for method, coverage in coverages(sample).items():
-        errors = np.sqrt(coverage * (1 - coverage) / sample.counts)
-        for name, value, error in zip(FAILURES, coverage, errors, strict=True):
+        for name, value, error in zip(FAILURES, coverage, sample.mcse(coverage), strict=True):
             yield name, method, "coverage", value, error
 
 
@@ -135,7 +134,7 @@ def one_sided() -> Iterator[Row]:
         sides = sample.side_coverage(RULES["robust"], two_sided_level(0.95, share))
         for side, coverage in zip(("lower", "upper"), sides, strict=True):
             own = coverage[sample.is_the_288]
-            error = np.sqrt(own * (1 - own) / sample.counts[sample.is_the_288])
+            error = sample.mcse(coverage)[sample.is_the_288]
             redrawn = np.random.default_rng(0).normal(own, error, (200, len(own)))
             yield side, name, "holding", (own >= BAR).sum(), (redrawn >= BAR).sum(axis=1).std()
             yield side, name, "median", np.median(own), np.median(redrawn, axis=1).std()

@@ -126,6 +126,10 @@ class Sample:
         """Measure each scenario's coverage."""
         return 1 - self.total(self.excess(rule, level) > 0) / self.counts
 
+    def mcse(self, coverage: Floats) -> Floats:
+        """Give the Monte Carlo SE of each scenario's coverage."""
+        return np.sqrt(coverage * (1 - coverage) / self.counts)
+
     def side_coverage(self, rule: Rule, level: float) -> tuple[Floats, Floats]:
         """Measure how often the lower limit holds in each scenario, and how often the upper."""
         (low, high), truth = self.limits(rule, level), self.columns["truth"]

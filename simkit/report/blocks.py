@@ -13,6 +13,13 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+def on_two_lines(title: str) -> str:
+    """Break a column's title over two lines, as evenly as its spaces and punctuation allow."""
+    ends = (match.end() for match in re.finditer(r"[ _/:-](?=.)", title))
+    at = min(ends, key=lambda end: max(end, len(title) - end), default=0)
+    return f"{title[:at].rstrip()}\n{title[at:]}" if at else title
+
+
 @dataclass(frozen=True)
 class Heading:
     """The title of a section."""
@@ -97,14 +104,8 @@ class Table:
         return parts
 
     def with_broken_headers(self) -> "Table":
-        """Break each header over two lines, as evenly as its spaces and punctuation allow."""
-
-        def broken(title: str) -> str:
-            ends = (match.end() for match in re.finditer(r"[ _/:-](?=.)", title))
-            at = min(ends, key=lambda end: max(end, len(title) - end), default=0)
-            return f"{title[:at].rstrip()}\n{title[at:]}" if at else title
-
-        return replace(self, header=list(map(broken, self.header)))
+        """Break each header over two lines."""
+        return replace(self, header=list(map(on_two_lines, self.header)))
 
     def _with_columns(self, numbers: list[int]) -> "Table":
         """Keep the columns of text, and the columns of numbers at these positions."""

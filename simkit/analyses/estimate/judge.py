@@ -11,7 +11,7 @@ from simkit.analyses.label_checks import check_labels
 from simkit.analyses.result import model_notes
 from simkit.core.arrays import Array, Floats, ratio
 from simkit.core.errors import listed
-from simkit.core.formatting import p_text
+from simkit.core.formatting import p_phrase
 from simkit.core.interval import Interval
 from simkit.core.leaderboard import Leaderboard
 from simkit.core.numbering import drawn_clusters
@@ -115,11 +115,11 @@ def judge_notes(judge: pd.DataFrame) -> Iterator[str]:
     suspect = judge[judge["warning"].notna()].sort_values("sample_p_value", kind="stable")
     groups = list(suspect.groupby("warning", sort=False))
     for findings, rows in groups[:_MAX_WARNINGS_IN_FULL]:
-        p_value = p_text(rows["sample_p_value"].max())
+        evidence = p_phrase(rows["sample_p_value"].max())
         yield (
             f"The gold labels of {listed(rows['model'], 3)} do not look like a random sample: {findings} "
-            f"(p {'' if '<' in p_value else '= '}{p_value}). The corrected score may then be biased: label a "
-            "random sample of prompts, or of whole clusters."
+            f"({evidence}). The corrected score may then be biased: label a random sample of prompts, or of "
+            "whole clusters."
         )
     if rest := [model for _, rows in groups[_MAX_WARNINGS_IN_FULL:] for model in rows["model"]]:
         yield f"Nor do those of {listed(rest, 5)}: the table judge of --json or --out has the figures."

@@ -22,7 +22,7 @@ from simkit.analyses.estimate.shared_words import (
 from simkit.analyses.phrases import average_meaning, direction_note, with_warning_mark
 from simkit.core.glossary import names_key
 from simkit.core.targets import TARGETS
-from simkit.report.blocks import Table
+from simkit.report.blocks import Table, on_two_lines
 
 _LIMITS = ["low", "high"]
 _MOST_WARNINGS = 3  # in a legend; a judgement
@@ -79,21 +79,13 @@ def scores_table(estimates: Estimates) -> Table:
     columns["corrected\nscore" if corrects_judge(scores) else title] = estimated
     for target, rows in shown.groupby("target", sort=False):
         cells = pd.Series(map(with_warning_mark, limits_of(form, rows), rows["warning"]), rows.index)
-        columns[_broken(column_title(estimates, str(target)))] = cells.reindex(scores.index, fill_value="")
+        columns[on_two_lines(column_title(estimates, str(target)))] = cells.reindex(scores.index, fill_value="")
     size = "cells" if "cells" in scores else "prompts"
     if scores[size].nunique() > 1:
         columns["results" if size == "cells" else size] = scores[size].map("{:,}".format).where(is_first, "")
     table = Table.of(columns, ["method"], name="scores")
     caption = f"Each model's score, with {intervals_name(scores)}"
     return replace(table, caption=caption, legend=" ".join(_legend(estimates, shown)))
-
-
-def _broken(title: str) -> str:
-    """Break a column's title at the space nearest its middle."""
-    at = min(
-        (at for at, letter in enumerate(title) if letter == " "), key=lambda at: abs(2 * at - len(title))
-    )
-    return f"{title[:at]}\n{title[at + 1 :]}"
 
 
 def _legend(estimates: Estimates, shown: pd.DataFrame) -> Iterator[str]:

@@ -1,5 +1,5 @@
 # @package _global_
-# Synthetic, shaped like ALFWorld: 134 tasks of 6 kinds, solved over 75% of the time; exact and lenient judges.
+# Synthetic, shaped like ALFWorld: how many of 134 tasks, of 6 kinds, are solved over 75% of the time? With exact and lenient judges.
 # The threshold, the sizes of the groups and the rates are made up.
 defaults:
   - override /study: allocation

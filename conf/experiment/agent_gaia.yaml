@@ -1,5 +1,5 @@
 # @package _global_
-# Synthetic, shaped like GAIA: 165 tasks at 3 levels, solved over 75% of the time; exact and lenient judges.
+# Synthetic, shaped like GAIA: how many of 165 tasks, at 3 levels, are solved over 75% of the time? With exact and lenient judges.
 # The threshold, the sizes of the groups and the rates are made up.
 defaults:
   - override /study: allocation

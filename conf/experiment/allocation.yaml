@@ -1,5 +1,5 @@
 # @package _global_
-# The four synthetic scenarios of Longjohn et al.: 100 prompts, counted above 0.95.
+# The four synthetic scenarios of Longjohn et al.: how many of 100 prompts succeed over 95% of the time?
 defaults:
   - override /simulator: fixed
   - override /study: allocation

@@ -1,5 +1,5 @@
 # @package _global_
-# bhm_esc on five clusters of 20 prompts, as their embeddings run together and prompts differ within them.
+# How well bhm_esc finds five clusters of 20 prompts, as their embeddings overlap more and their prompts differ more.
 defaults:
   - override /simulator: fixed
   - override /methods: [bhm_esc, bhm_esc_paper, one_cluster, sample_mean, true_labels, own_clusters]

@@ -1,5 +1,5 @@
 # @package _global_
-# Synthetic, shaped like MT-Bench: 80 prompts, won over 75% of the time; exact and fallible judges.
+# Synthetic, shaped like MT-Bench: how many of 80 prompts are won over 75% of the time? With exact and fallible judges.
 # Only the size and the threshold come from that use; the rates are made up.
 defaults:
   - override /study: allocation

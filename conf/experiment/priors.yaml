@@ -1,5 +1,5 @@
 # @package _global_
-# A fixed and a learned prior on each of 1,000 prompts, as their thetas spread out.
+# A fixed and a learned prior on each of 1,000 prompts, as the prompts' chances of success spread out.
 defaults:
   - override /methods: [beta_binomial, robust]
 

@@ -1,5 +1,5 @@
 # @package _global_
-# Where the usual error bar fails: two shapes, few or many clusters, weak to strong correlation.
+# Where the usual error bar fails: two distributions of cluster scores, few or many clusters, weak to strong correlation.
 defaults:
   - override /methods: [clt, wilson, cr0, cr2, hierarchical, robust]
 

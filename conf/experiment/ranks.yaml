@@ -1,5 +1,5 @@
 # @package _global_
-# Rank intervals, weighting schemes and dependence tests, as models' strengths by cluster grow.
+# Rank intervals, weighting schemes and dependence tests, as models differ more in which clusters they are good at.
 defaults:
   - override /study: ranking
 

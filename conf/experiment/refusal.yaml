@@ -1,5 +1,5 @@
 # @package _global_
-# Synthetic, shaped like JailbreakBench: 100 prompts, refused over 95% of the time; exact and fallible judges.
+# Synthetic, shaped like JailbreakBench: how many of 100 prompts are refused over 95% of the time? With exact and fallible judges.
 # Only the size and the threshold come from that use; the rates are made up.
 defaults:
   - override /study: allocation

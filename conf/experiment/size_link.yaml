@@ -1,5 +1,5 @@
 # @package _global_
-# Large clusters are harder, so the micro and macro averages part.
+# Large clusters are harder, so the micro and macro averages differ.
 defaults:
   - override /methods: [clt, cr2, korn_graubard, hierarchical, robust]
 

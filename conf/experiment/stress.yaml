@@ -1,5 +1,5 @@
 # @package _global_
-# 288 hard scenarios: three shapes, few clusters, scores near 100%, unequal sizes.
+# 288 hard scenarios: three distributions of cluster scores, few clusters, scores near 100%, unequal sizes.
 hydra:
   sweeper:
     params:

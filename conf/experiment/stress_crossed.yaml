@@ -1,5 +1,5 @@
 # @package _global_
-# 144 hard crossed designs: few clusters and values, rare events, values that never work, missing cells.
+# 144 hard designs with a crossed factor, such as attacks: few clusters or attacks, rare events, attacks that never work, missing results.
 defaults:
   - override /methods: [clt, cr2, two_way, robust]
 

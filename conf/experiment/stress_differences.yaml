@@ -1,5 +1,5 @@
 # @package _global_
-# 144 hard scenarios for two equal models: few or unequal clusters, scores near 100%, own strengths by cluster.
+# 144 hard scenarios for two equal models: few or unequal clusters, scores near 100%, models that are good at different clusters.
 defaults:
   - override /study: comparison
 

@@ -1,5 +1,5 @@
 # @package _global_
-# 128 hard judged benchmarks: few gold labels, rare events, labels on whole clusters, errors by cluster.
+# 128 hard benchmarks with a fallible judge: few gold labels, rare events, labels on whole clusters, judge errors that vary by cluster.
 defaults:
   - override /methods: [cr2, ppi, robust]
 

@@ -1,5 +1,5 @@
 # @package _global_
-# 112 hard scales: rubrics near either end, skewed tokens, rare penalties, runaway generations.
+# 112 hard scenarios with other scores than pass or fail: grades near the top or bottom, skewed token counts, rare penalties, rare huge values.
 defaults:
   - override /simulator: logit_normal
   - override /methods: [clt, cr2, cluster_bootstrap, robust]

@@ -33,7 +33,7 @@ _RANGES = (
     ("tag(log,interval(0.001,0.3))", "numbers that are spread evenly over their logarithms"),
     ("beta,two_point", "one of the listed values"),
 )
-_BASELINES_TITLE = "Baselines of the clustering study, which take the first three keys of bhm_esc"
+_BASELINES_TITLE = "Baselines of the clustering study, which take the keys preset, rate_prior and prompt_icc"
 _WORDS: dict[str, str] = {
     "cluster": "A group of related prompts, such as a subject or a passage.",
     "generation": "One sampled and scored answer to a prompt.",
@@ -68,7 +68,8 @@ def catalogue(only_topic: str | None = None, own: Path | None = None) -> list[Bl
         [
             "bhm_esc_paper",
             "new_prompts",
-            "In a study, this is bhm_esc with preset=paper. The paper is known only from a summary.",
+            "A short name, for studies only, of bhm_esc with the priors of Llewellyn et al. (preset=paper). "
+            "simkit knows that paper only from a summary.",
         ]
     )
     method_keys = [row for name, kind in (DIFFERENCES | METHODS).items() for row in _keys(kind, f"{name}.")]

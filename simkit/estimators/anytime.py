@@ -67,7 +67,7 @@ class ByBetting(BuiltIn):
 
 
 class Anytime(ByBetting, Estimator):
-    """A confidence sequence by betting: it holds at every look, and is wider for that."""
+    """A wider interval that stays valid however often you look as data arrive (a confidence sequence)."""
 
     name = "anytime"
 
@@ -85,7 +85,7 @@ class Anytime(ByBetting, Estimator):
 
 
 class AnytimeDifference(ByBetting, Difference):
-    """Paired, by betting: the interval and the p-value hold at every look, and are weaker for that."""
+    """A more cautious paired interval and p-value, which stay valid however often you look as data arrive."""
 
     name = "anytime"
 

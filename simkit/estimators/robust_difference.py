@@ -24,7 +24,7 @@ from simkit.estimators.suites import Stratum, SuiteAverage
 
 
 class RobustDifference(Difference):
-    """The default: adapts to the target and the design, and allows for gaps in clusters that were missed."""
+    """The default: adapts to the design, and allows for unseen clusters in which the models differ."""
 
     name = "robust"
     built_for = None

@@ -100,13 +100,12 @@ def notes_on_look_alikes(kind: str, names: Iterable[str]) -> list[str]:
 
 
 def notes_on_joined_ids(options: Options) -> list[str]:
-    """Say what a new prompt of a cluster is, where the cluster's column is one of two that make up the id."""
+    """Where the id joins the cluster's column with another, say that the other's values stay fixed."""
     columns = [name.strip() for name in (options.id_column or "").split(",")]
     if len(columns) != 2 or options.cluster not in columns:
         return []
     other = columns[columns[0] == options.cluster]
     return [
-        f"A prompt here is one {options.cluster!r} with one {other!r}, so a new prompt from the same "
-        f"{options.cluster!r} means a new {other!r} for it alone. No interval allows for replacing the "
-        f"values of {other!r} that all of them share."
+        f"Each pair of {options.cluster!r} and {other!r} counts as one prompt. The intervals do not allow "
+        f"for a whole new set of {other!r} values, so quote them only for the values in your file."
     ]

@@ -16,12 +16,12 @@ SCHEMES = {
     "leave_one_out": "each cluster left out in turn",
     "dirichlet_clusters": "random cluster weights around the present ones",
     "dirichlet_prompts": "random prompt weights, with every set of weights equally likely",
-    "medoids": "one typical prompt from each group of prompts that the same models pass",
-    "distance": "among prompts that the same models pass, unusual ones count more",
-    "inverse_distance": "among prompts that the same models pass, typical ones count more",
-    "distant_10": "the typical prompts and the most unusual ones, up to 10% of all",
-    "distant_25": "the typical prompts and the most unusual ones, up to 25% of all",
-    "distant_50": "the typical prompts and the most unusual ones, up to 50% of all",
+    "medoids": "one typical prompt from each group of prompts with similar results",
+    "distance": "prompts with unusual results count more than typical ones",
+    "inverse_distance": "prompts with typical results count more than unusual ones",
+    "distant_10": "only the prompts with the most typical and the most unusual results, up to 10% of all",
+    "distant_25": "only the prompts with the most typical and the most unusual results, up to 25% of all",
+    "distant_50": "only the prompts with the most typical and the most unusual results, up to 50% of all",
 }
 EMBEDDED = "embedding_clusters"  # only `rank` has it, where prompts have text or embeddings
 MEANINGS = SCHEMES | {EMBEDDED: "every cluster found in the embeddings counts the same"}

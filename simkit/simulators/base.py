@@ -51,7 +51,7 @@ class Simulator:
     generations: int = setting(1, "the number of scored answers to each prompt")
     sizes: tuple[int, ...] | None = setting(None, "the number of prompts in each cluster, such as [5,20,100]")
     size_spread: float = setting(
-        0.0, "the SD of the log of cluster sizes, whose mean before rounding is set by prompts"
+        0.0, "how unequal the clusters are in size, as the SD of log size; prompts sets their mean size"
     )
     size_pool: tuple[int, ...] | None = setting(
         None, "a list from which each cluster draws its size, such as [5,20,100]"
@@ -74,7 +74,7 @@ class Simulator:
     false_positive: float = setting(0.0, "the chance that the judge passes a wrong answer")
     false_negative: float = setting(0.0, "the chance that the judge fails a right answer")
     judge_icc: float | None = optional_setting(
-        "how much the judge's error rates vary between clusters, on the scale of icc"
+        "how much the judge's error rates vary between clusters, from 0 to 1 as icc is"
     )
     judge_favour: float | None = optional_setting(
         "the share of the first model's answers that the judge passes when it would otherwise fail them"

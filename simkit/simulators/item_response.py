@@ -49,9 +49,7 @@ class ItemResponse(ManyModels, FromFile):
     discrimination_sd: float = setting(
         0.3, "the SD of how strongly prompts separate strong models from weak ones, around a mean of 1"
     )
-    skills: int = setting(
-        3, "the number of skills besides general ability; in a fit, the most that may vary within a cluster"
-    )
+    skills: int = setting(3, "the number of skills besides general ability; a fit to a file may find fewer")
     skill_sd: float = setting(0.5, "the SD of what a model's skills add on a prompt, in logits")
     skill_icc: float = setting(
         0.5, "the share of the variance from skills that a cluster's prompts have in common"

@@ -73,13 +73,13 @@ class Synthetic(Simulator):
         "the number of values of a crossed factor, such as templates or attacks"
     )
     crossed_icc: float | None = optional_setting(
-        "how much the crossed values differ in difficulty, on the scale of icc (default 0.1)"
+        "how much the crossed values differ in difficulty, from 0 to 1 as icc is (default 0.1)"
     )
     crossed_shape: str | None = optional_setting(
         "the distribution of the crossed values' true scores: beta (the default), logit_normal or two_point"
     )
     crossed_interaction: float | None = optional_setting(
-        "how much a crossed value's effect varies between clusters, on the scale of icc (default 0.05)"
+        "how much a crossed value's effect varies between clusters, from 0 to 1 as icc is (default 0.05)"
     )
     crossed_by_model: float | None = optional_setting(
         "the share of the variance in a crossed value's difficulty that is each model's own (default 0.2)"
@@ -97,7 +97,7 @@ class Synthetic(Simulator):
         "the highest grade of a rubric, whose lowest grade is 1 (default 10)"
     )
     magnitude: float | None = optional_setting(
-        "the mean of an unbounded score when the setting mean is 1 (default 1000)"
+        "the scale of an unbounded score, whose average is this times simulator.mean (default 1000)"
     )
     score_cv: float | None = optional_setting(
         "an unbounded score's coefficient of variation between generations (default 1)"

@@ -57,7 +57,7 @@ class Thompson(Rule):
 
 
 class GreedyDecoding(Rule):
-    """No allocation: one label for each prompt, its likelier outcome, as if that were certain."""
+    """A baseline: each prompt is run once at temperature 0, and its likelier outcome is taken as certain."""
 
     name = "greedy_decoding"
 

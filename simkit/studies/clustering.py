@@ -38,7 +38,7 @@ class _Benchmark:
 
 
 class ClusteringStudy(CoverageStudy):
-    """Whether a fit to embeddings finds the true clusters, predicts better for it, and covers."""
+    """Whether clusters found in embeddings are the true ones, improve predictions and give good intervals."""
 
     name = "clustering"
     question = "When does finding clusters help?"

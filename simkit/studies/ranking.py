@@ -210,7 +210,8 @@ class RankingStudy(ReportedStudy):
     shuffles: int = setting(99, "the number of shuffles in each test of dependence")
     concentration: float | None = setting(
         None,
-        "how near the random cluster weights stay to the benchmark's own; by default the number of clusters",
+        "the concentration of the Dirichlet distribution of random cluster weights: a higher value keeps "
+        "them nearer to the present weights. By default it equals the number of clusters",
     )
     adjustment: str | None = setting(
         None,

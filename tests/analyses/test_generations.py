@@ -203,7 +203,7 @@ def test_a_prompt_that_always_raises_is_named_and_can_be_skipped(tmp_path, monke
 def test_a_posterior_that_the_prior_decides_is_not_precise(cli):
     pd.DataFrame({"prompt_id": range(300), "successes": 5, "trials": 5}).to_csv("ok.csv", index=False)
     ran = cli("allocate", "ok.csv", "--budget", 100, "--precision", 0.01)
-    assert "Run 100 more generations" in ran.out and "depends heavily on the prior" in ran.err
+    assert "Run 100 more generations" in ran.out and "Do not trust it for ok" in ran.err
 
 
 def test_the_mean_theta_is_doubted_after_adaptive_sampling_or_one_generation():

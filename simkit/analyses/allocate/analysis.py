@@ -258,8 +258,9 @@ def _notes(board: Leaderboard, standing: pd.DataFrame, budget: int) -> Iterator[
         yield f"Lower is better, so {worse}. That does not change which prompts to run."
     if len(doubtful := standing["model"][standing["warning"].notna()]):
         yield (
-            f"For {listed(doubtful, 3)}, the estimate so far still depends heavily on the prior, so do not "
-            "trust it until you have more generations."
+            "--explain shows a Bayesian estimate from the results so far. Do not trust it for "
+            f"{listed(doubtful, 3)}: the prompts have so few generations each that another prior would give "
+            "a clearly different answer. You can still run the prompts that were chosen."
         )
     if len(full := standing["model"][(standing["allocated"] < budget) & ~standing["precise"]]):
         yield f"Part of the budget is unspent for {listed(full, 3)}: every prompt is at --max-generations."

@@ -60,11 +60,7 @@ def cautions(allocation: Allocation) -> list[str]:
             f"--threshold {first['threshold']:g} on all the results."
         )
     else:
-        text += (
-            " This way of choosing is for your own monitoring: --explain shows its estimate of the average, "
-            "which allows for the choice. For a score to publish, use --rule round_robin, which runs every "
-            "prompt equally often."
-        )
+        text += " For a score to publish, use --rule round_robin, which runs every prompt equally often."
     return [text]
 
 

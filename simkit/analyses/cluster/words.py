@@ -118,10 +118,10 @@ def _answer(clustering: Clustering) -> str:
     unit = "cluster" if row["average"] == "macro" else "prompt"
     return (
         f"The {counted(found['prompts'], 'prompt')} {verb} into {counted(found['clusters'], 'cluster')} "
-        f"of similar prompts. Counting every {unit} the same, {row['model']} scores "
-        f"{form.score(row['estimate'])} ({percent(row['confidence_level'])} interval "
-        f"{form.limits(row['low'], row['high'])}, for new prompts from these clusters), while "
-        f"its {plain} is {form.score(row['score'])}."
+        f"of similar prompts. The {plain} of {row['model']} is {form.score(row['score'])}, and with every "
+        f"{unit} counting the same it scores {form.score(row['estimate'])} "
+        f"({percent(row['confidence_level'])} interval {form.limits(row['low'], row['high'])}, for new "
+        "prompts from these clusters)."
     )
 
 

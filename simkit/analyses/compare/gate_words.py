@@ -220,5 +220,8 @@ class GateWords:
         )
         if row["method"] == "anytime":
             return text
-        text += " Choose the number beforehand, because adding data until the gate passes makes a wrong pass"
-        return f"{text} more likely{'' if self.words.features else ' (unless you use --method anytime)'}."
+        unless = "" if self.words.features else " (unless you use --method anytime)"
+        return (
+            f"{text} Choose the number beforehand, because testing again whenever data arrive makes a wrong "
+            f"decision more likely{unless}."
+        )

@@ -126,7 +126,7 @@ def _limits_with_level(estimates: Estimates, form: ScoreFormat, row: Row) -> str
     """Write limits with their level, as in "95% interval 51.1% to 52.9%"."""
     limits, level = form.limits(row["low"], row["high"], row["alternative"]), percent(row["confidence_level"])
     if row["target"] == "new_prompts" and "crossed" in estimates.features:  # so much is named that is not new
-        limits += " on new prompts"
+        limits += " if only the prompts are new"
     if row["alternative"] == "two-sided":
         return f"{level} interval {limits}"
     return f"{limits}, with {level} confidence"

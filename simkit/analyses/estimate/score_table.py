@@ -79,7 +79,9 @@ def scores_table(estimates: Estimates) -> Table:
     columns["corrected\nscore" if corrects_judge(scores) else title] = estimated
     for target, rows in shown.groupby("target", sort=False):
         cells = pd.Series(map(with_warning_mark, limits_of(form, rows), rows["warning"]), rows.index)
-        columns[on_two_lines(column_title(estimates, str(target)))] = cells.reindex(scores.index, fill_value="")
+        columns[on_two_lines(column_title(estimates, str(target)))] = cells.reindex(
+            scores.index, fill_value=""
+        )
     size = "cells" if "cells" in scores else "prompts"
     if scores[size].nunique() > 1:
         columns["results" if size == "cells" else size] = scores[size].map("{:,}".format).where(is_first, "")

@@ -134,7 +134,7 @@ class PlanWording:
         alike = "" if row["added_prompts"] < 0 else " like the present ones"
         places = {
             "clusters": alike,
-            "prompts": f" to each {self.nouns['clusters']} on average",
+            "prompts": "" if row["clusters"] == 1 else f" to each {self.nouns['clusters']} on average",
             "crossed_values": "",
             "generations": " to each prompt",
             "gold_labels": " at random" + (" for each model" if self.facts["quantity"] != "score" else ""),

@@ -101,15 +101,17 @@ def _legend(say: PlanWording, rows: list[Row]) -> Iterator[str]:
         yield "A dash means that the design cannot meet the goal. Its row shows about how near it gets."
     if say.is_suite:
         but = ", except gold labels," if "gold" in say.features else ""
-        yield f"Counts{but} are averages over the benchmarks, and --explain lists each benchmark's own."
+        is_mixed = say.clustered and say.plan._benchmark_sizes["pilot"]["clusters"].isna().any()
+        which = f" that have {say.plan.nouns.clusters}" if is_mixed else ""
+        yield f"Counts{but} are averages over the benchmarks{which}. --explain lists each benchmark's own."
     if equalities := dict.fromkeys(say.equality(row) for row in rows if row["equalised"]):
         yield f"Unlike yours, a design marked † must have {' or '.join(equalities)}."
     if any(say.label(row["kind"]) == "redesigned" for row in rows):
         yield "The redesigned row has the least total cost, if you build it from nothing."
     if "cautious" in say.rows:
         yield (
-            "Your data only estimate how noisy the scores are. The cautious row assumes the high end of that "
-            f"estimate (its {percent(CAUTION)} upper limit), so it needs more to reach the same goal."
+            "The cautious row repeats the plan in case the scores are noisier than your data suggest. It "
+            f"takes the noise to be at its {percent(CAUTION)} upper confidence limit."
         )
 
 

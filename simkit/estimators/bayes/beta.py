@@ -35,7 +35,7 @@ _MOST_FIXED_PULL, _MOST_LEARNED_PULL = 0.5, 2
 
 @dataclass(frozen=True)
 class BetaPooled(Estimator):
-    """One chance of success for all prompts, with all generations taken as independent."""
+    """A Beta posterior that gives all prompts the same chance of success, with independent generations."""
 
     name = "beta_pooled"
     built_for = "these_prompts"

@@ -130,14 +130,16 @@ class ClusterFit:
 
 @dataclass(frozen=True)
 class BhmEsc(ClusterModel):
-    """A hierarchical model on clusters found in embeddings; it ignores cluster labels."""
+    """A Bayesian model that finds its own clusters in the prompts' embeddings, and ignores your labels."""
 
     name = "bhm_esc"
     uses = frozenset({"embeddings"})
     slow = True
 
     count_prior: str | None = setting(
-        None, "the prior on the number of clusters: gaps, inverse or paper; by default the preset's"
+        None,
+        "the prior on the number of clusters: gaps favours clearly separated clusters, inverse favours "
+        "fewer, and paper expects one for every two prompts; by default the preset's",
     )
     linkage: str = setting("average", "the linkage that grows the tree of clusters: average or ward")
 

@@ -32,7 +32,7 @@ _WEAKEST_PRIOR = 0.1  # below it the tails outrun floating point
 
 @dataclass(frozen=True)
 class Hierarchical(Estimator):
-    """A Bayesian fit of Beta-distributed cluster rates; it trusts that shape."""
+    """A Bayesian fit that assumes that the clusters' true scores follow a Beta distribution."""
 
     name = "hierarchical"
     built_for = None

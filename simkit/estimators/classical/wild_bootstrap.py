@@ -50,7 +50,11 @@ class WildTest(BuiltIn):
     uses = frozenset({"unbounded"})
     uses_rng = True
 
-    weights: str | None = setting(None, f"rademacher or webb; else webb for up to {_FEW_CLUSTERS} clusters")
+    weights: str | None = setting(
+        None,
+        "the random weights: rademacher (±1) or webb (six values); by default webb for up to "
+        f"{_FEW_CLUSTERS} clusters, and rademacher for more",
+    )
     # With 1,999, the test's level is exactly 10%, 5% or 1% when those are asked for.
     resamples: int = setting(1999, "the number of bootstrap resamples")
 

@@ -59,7 +59,7 @@ class IntervalPresentation(Presentation):
         section = next(each for each in found if (each.target, each.average, each.level) == asked)
         if scenario := section.describe(row):
             worst = f"The worst scenario for {row['subject']} has {scenario}."
-            return f"{worst} The report gives its other settings."
+            return f"{worst} The report has every scenario in full."
         stated = {key: value for key, value in self.fixed(section).items() if key in _STATED_FIRST}
         if not stated:
             return "The report describes the scenario."

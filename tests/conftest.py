@@ -3,6 +3,7 @@ import os
 import pickle
 import sys
 import uuid
+from pathlib import Path
 from typing import NamedTuple
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the tests already run on two workers
@@ -47,17 +48,18 @@ def own_cache(request, tmp_path_factory, monkeypatch):
 
 @pytest.fixture(autouse=True, scope="session")
 def composed_once():
-    """Have Hydra compose each choice of built-in configs once, and give later commands a copy.
-
-    A command with a user's configs, or with a setting of Hydra's own, is composed anew every time.
-    """
+    """Have Hydra compose each choice of configs once, and give later commands a copy."""
     compose, kept = Composer.compose, {}
 
     def remembered(composer, words):
-        providers = [path.provider for path in composer.loader.get_search_path().get_path()]
-        if "command-line" in providers or any("hydra" in word for word in words):
+        if any("searchpath" in word for word in words):  # it changes the loader
             return compose(composer, words)
-        if (key := tuple(words)) not in kept:
+        paths = composer.loader.get_search_path().get_path()
+        folders = [
+            Path(each.path.removeprefix("file://")) for each in paths if each.provider == "command-line"
+        ]
+        users_configs = [(file, file.read_bytes()) for folder in folders for file in folder.rglob("*.yaml")]
+        if (key := (*words, *folders, *users_configs)) not in kept:
             kept[key] = pickle.dumps(compose(composer, words))
         config = pickle.loads(kept[key])
         config.hydra.runtime.cwd = os.getcwd()
@@ -88,7 +90,7 @@ def cli(capsys, tmp_path, monkeypatch):
 @pytest.fixture
 def no_figures(monkeypatch):
     """Figures take most of a small study's time."""
-    monkeypatch.setattr("simkit.studies.summary.presentation.Presentation.pictures", lambda *_: [])
+    monkeypatch.setattr("simkit.studies.summary.presentation.sweep_pictures", lambda *_, **__: [])
     monkeypatch.setattr("simkit.studies.summary.coverage.IntervalPresentation.pictures", lambda *_: [])
     monkeypatch.setattr("simkit.studies.summary.worst.pictures", lambda *_: [])
 

@@ -26,6 +26,8 @@ def test_examples_run(page, tmp_path, monkeypatch, blank_figures, request):
     monkeypatch.chdir(tmp_path)
     if all(block["output"] is None for block in documents.BLOCK.finditer(page.read_text("utf-8"))):
         request.getfixturevalue("rough_plans")
+    if not documents.figures(page):
+        request.getfixturevalue("no_figures")
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", _touch)
     compared = without_numbers if SEEDED.search(page.read_text("utf-8")) else str
     for block, printed in documents.run(page):

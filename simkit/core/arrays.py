@@ -25,7 +25,7 @@ def frozen(array: _Array) -> _Array:
 def ratio(top: ArrayLike, bottom: ArrayLike, otherwise: float = 0.0) -> Floats:
     """Divide `top` by `bottom`, giving `otherwise` wherever `bottom` is not positive."""
     positive = np.greater(bottom, 0)
-    if positive.all():
+    if np.count_nonzero(positive) == positive.size:  # quicker than `all` on one small benchmark
         return np.asarray(np.divide(top, bottom))
     return np.where(positive, np.divide(top, np.where(positive, bottom, 1)), otherwise)
 

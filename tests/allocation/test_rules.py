@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 from simkit.allocation.gains import CountGain, MeanGain
 from simkit.allocation.rules import RULES, Allocator
@@ -11,8 +11,8 @@ A, B = np.array([0.5, 10.5, 3.5, 40.5, 1.0]), np.array([0.5, 0.5, 2.5, 1.5, 7.0]
 
 def variance(a, b, threshold):
     if threshold is None:
-        return stats.beta.var(a, b)
-    return stats.beta.cdf(threshold, a, b) * stats.beta.sf(threshold, a, b)
+        return a * b / ((a + b) ** 2 * (a + b + 1))
+    return special.betainc(a, b, threshold) * special.betainc(b, a, 1 - threshold)
 
 
 def gain_at(chance, a, b, threshold):

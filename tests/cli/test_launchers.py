@@ -127,7 +127,8 @@ def test_a_dead_submitit_worker_fails_one_scenario_and_leaves_those_it_never_rea
 def test_submitits_warning_of_a_time_limit_leaves_the_scenario_unfinished(run):
     """Under a limit of over ten minutes, submitit would take so early a warning for a pre-emption."""
     launcher = "hydra/launcher=submitit_local", "hydra.launcher.timeout_min=5", "jobs=1"
-    ran = run("simulator.chance=0.5,0.6,0.7", *launcher, STOP_WITH=str(int(signal.SIGUSR2)))
+    requeues = "+hydra.launcher.max_num_timeout=1"
+    ran = run("simulator.chance=0.5,0.6,0.7", *launcher, requeues, STOP_WITH=str(int(signal.SIGUSR2)))
     assert ran.returncode == 1
     assert "Unfinished: simulator=coins simulator.chance=0.6: its job was stopped by a time" in ran.stderr
     assert "Failed" not in ran.stderr

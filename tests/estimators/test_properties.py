@@ -28,53 +28,56 @@ def found(method, question, *arrays):
     return np.array([ci.low, ci.estimate, ci.high])
 
 
-def assert_same(first, second):
-    np.testing.assert_allclose(first, second, atol=1e-6, rtol=0)
+def assert_same(first, second, method=""):
+    np.testing.assert_allclose(first, second, atol=1e-6, rtol=0, err_msg=method)
 
 
-@every_method
+def assert_same_for_every_method(question, arrays, others, methods=METHODS):
+    for method in methods:
+        assert_same(found(method, question, *arrays), found(method, question, *others), method)
+
+
 @given(benchmarks(), questions, st.randoms())
-def test_order_of_prompts(method, arrays, question, random):
+def test_order_of_prompts(arrays, question, random):
     arrays = (*arrays[:2], np.unique(arrays[2], return_inverse=True)[1])
     order = random.sample(range(len(arrays[0])), len(arrays[0]))
-    assert_same(found(method, question, *arrays), found(method, question, *(a[order] for a in arrays)))
+    assert_same_for_every_method(question, arrays, [each[order] for each in arrays])
 
 
-@every_method
 @given(benchmarks(), questions, st.permutations("abcdef"))
-def test_relabelled_clusters(method, arrays, question, names):
+def test_relabelled_clusters(arrays, question, names):
+    """For the bootstrap, another order of the clusters is another random resample, so the order is kept."""
     successes, trials, labels = arrays
-    if method == "cluster_bootstrap":  # another order is another random resample, so keep the order
-        names = sorted(names)
-    renamed = found(method, question, successes, trials, np.array(names)[labels])
-    assert_same(found(method, question, *arrays), renamed)
+    exact = [method for method in METHODS if method != "cluster_bootstrap"]
+    for methods, new_names in (exact, names), (["cluster_bootstrap"], sorted(names)):
+        renamed = successes, trials, np.array(new_names)[labels]
+        assert_same_for_every_method(question, arrays, renamed, methods)
 
 
-@every_method
 @given(benchmarks(), questions, st.lists(st.integers(0, 9), min_size=1, max_size=6))
-def test_padding(method, arrays, question, extra):
+def test_padding(arrays, question, extra):
     padding = np.zeros(len(extra)), np.zeros(len(extra), dtype=int), extra
     padded = [np.concatenate(pair) for pair in zip(arrays, padding, strict=True)]
-    assert_same(found(method, question, *arrays), found(method, question, *padded))
+    assert_same_for_every_method(question, arrays, padded)
 
 
-@every_method
 @given(benchmarks(), questions)
-def test_swapping_success_with_failure(method, arrays, question):
+def test_swapping_success_with_failure(arrays, question):
     successes, trials, labels = arrays
-    swapped = found(method, question, trials - successes, trials, labels)
-    assert_same(found(method, question, *arrays), 1 - swapped[::-1])
+    for method in METHODS:
+        swapped = found(method, question, trials - successes, trials, labels)
+        assert_same(found(method, question, *arrays), 1 - swapped[::-1], method)
 
 
-@every_method
 @given(benchmarks(), questions)
-def test_limits_are_in_range_and_widen_with_the_level(method, arrays, question):
-    narrow, wide = (found(method, question | {"confidence_level": level}, *arrays) for level in (0.8, 0.99))
-    needs_clusters = (simkit.method(method).built_for or question["target"]) == "new_clusters"
-    if needs_clusters and len(set(arrays[2])) == 1:
-        assert np.isnan([wide[0], narrow[0], narrow[2], wide[2]]).all()
-    else:
-        assert (np.diff([0, wide[0], narrow[0], narrow[2], wide[2], 1]) >= -1e-12).all()
+def test_limits_are_in_range_and_widen_with_the_level(arrays, question):
+    for method in METHODS:
+        narrow, wide = (found(method, question | {"confidence_level": each}, *arrays) for each in (0.8, 0.99))
+        needs_clusters = (simkit.method(method).built_for or question["target"]) == "new_clusters"
+        if needs_clusters and len(set(arrays[2])) == 1:
+            assert np.isnan([wide[0], narrow[0], narrow[2], wide[2]]).all(), method
+        else:
+            assert (np.diff([0, wide[0], narrow[0], narrow[2], wide[2], 1]) >= -1e-12).all(), method
 
 
 @every_method

@@ -12,9 +12,10 @@ from simkit.ranking.ranks import best_first, ranks, spread
 from tests.helpers import allowance
 
 
-def test_holm_agrees_with_statsmodels_and_skips_absent_tests():
+def test_holm_agrees_with_statsmodels_and_skips_absent_tests(monkeypatch):
     from statsmodels.stats.multitest import multipletests
 
+    monkeypatch.setattr("gc.collect", lambda: 0)  # statsmodels calls it each time, which takes a second
     p = np.random.default_rng(0).random((3, 12)) ** 3
     p[1, [2, 7]] = np.nan
     for row, adjusted in zip(p, holm(p), strict=True):

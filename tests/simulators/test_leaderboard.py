@@ -10,22 +10,22 @@ def assert_means(values, expected):
     assert (np.abs(values.mean(axis=0) - expected) <= 4 * stats.sem(values)).all()
 
 
-@pytest.mark.parametrize("average", AVERAGES)
 @pytest.mark.parametrize(
     "settings",
     [{}, {"prompt_sd": 4, "interaction_sd": 2}, {"size_spread": 1, "redundant": 2, "overweight": 3}],
     ids=str,
 )
-def test_scores_and_every_truth_have_the_asked_means(average, settings):
+def test_scores_and_every_truth_have_the_asked_means(settings):
     scores = [0.97, 0.5, 0.52]
     draw = simkit.simulate(
         "leaderboard", scores=scores, clusters=4, prompts=5, replications=6000, rng=0, **settings
     )
-    population, clusters, prompts = (draw.truth.value(target, average) for target in TARGETS)
-    np.testing.assert_array_equal(population, scores)
-    assert_means(clusters, scores)
-    assert_means((prompts - clusters) * clusters, 0)
-    assert_means((draw.outcomes.mean(average) - prompts) * prompts, 0)
+    for average in AVERAGES:
+        population, clusters, prompts = (draw.truth.value(target, average) for target in TARGETS)
+        np.testing.assert_array_equal(population, scores)
+        assert_means(clusters, scores)
+        assert_means((prompts - clusters) * clusters, 0)
+        assert_means((draw.outcomes.mean(average) - prompts) * prompts, 0)
 
 
 def test_redundant_clusters_copy_the_first_and_overweight_enlarges_it():

@@ -112,8 +112,7 @@ def test_the_linked_truth_matches_its_closed_form_for_large_clusters():
 
 
 @every_simulator
-@pytest.mark.parametrize("average", AVERAGES)
-def test_each_target_is_the_expectation_of_the_next(simulator, average):
+def test_each_target_is_the_expectation_of_the_next(simulator):
     settings = {
         "clusters": 4,
         "prompts": 3,
@@ -123,11 +122,12 @@ def test_each_target_is_the_expectation_of_the_next(simulator, average):
         "generations": 10**6,
     }
     draw = simkit.simulate(simulator, replications=20_000, rng=0, **settings)
-    population, clusters, prompts = (draw.truth.value(target, average) for target in TARGETS)
-    np.testing.assert_allclose(draw.outcomes.mean(average), prompts, atol=0.002)
-    assert_mean((prompts - clusters) * clusters, 0)
-    assert_mean(clusters, population)
-    assert np.std(prompts - clusters) > 0.03
+    for average in AVERAGES:
+        population, clusters, prompts = (draw.truth.value(target, average) for target in TARGETS)
+        np.testing.assert_allclose(draw.outcomes.mean(average), prompts, atol=0.002)
+        assert_mean((prompts - clusters) * clusters, 0)
+        assert_mean(clusters, population)
+        assert np.std(prompts - clusters) > 0.03
 
 
 @pytest.mark.parametrize(

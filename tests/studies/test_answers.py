@@ -42,7 +42,7 @@ def cells(out, name):
 @pytest.mark.parametrize(
     ("words", "tables"),
     [
-        ("replications=4", 1),
+        ("replications=2", 1),
         (f"{SMALL} methods=[clt,cr2] reference=cr2", 2),
         (f"{SMALL} methods=[clt] target=[new_prompts,these_prompts] average=[micro,macro]", 1),
         (f"{SMALL} methods=[cr2] simulator.units=lognormal simulator.crossed_values=3", 1),

@@ -23,8 +23,8 @@ def best_models_first(board: Leaderboard, average: Average) -> Array:
 
 
 def column_noun(board: Leaderboard) -> str:
-    """Name what a column of the results is: a prompt, or with a crossed factor a cell."""
-    return "cell" if board.crossed else "prompt"
+    """Name what a column of the results is: a prompt, or a test case if prompts are crossed with a factor."""
+    return "test case" if board.crossed else "prompt"
 
 
 def each_benchmark(outcomes: Outcomes, names: Sequence[str]) -> Iterator[tuple[str, Outcomes]]:

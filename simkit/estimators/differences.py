@@ -84,7 +84,8 @@ class BayesPaired(Difference):
     slow = True
 
     correlation_prior: str = setting(
-        "beta", "the prior on (1 + correlation)/2: beta, which is Beta(4,2), or uniform"
+        "beta",
+        "the prior on the correlation between the two models: uniform, or beta to favour positive ones",
     )
 
     def __post_init__(self) -> None:
@@ -153,7 +154,7 @@ class PairedTwoWay(Difference):
 
 
 class PairedPpi(PredictionPowered, Difference):
-    """PPI++ on the differences, labelled where both models have gold; prompts are taken as independent."""
+    """Corrects a judge's differences where both models have gold labels (PPI++), for independent prompts."""
 
     name = "ppi"
     built_for = "new_prompts"
@@ -166,7 +167,7 @@ class PairedPpi(PredictionPowered, Difference):
 
 
 class PairedWildBootstrap(WildTest, Difference):
-    """Paired and clustered, by the restricted wild cluster bootstrap-t."""
+    """Paired, by the wild cluster bootstrap, which flips the sign of each cluster's deviation at random."""
 
     name = "wild_bootstrap"
 
@@ -187,13 +188,13 @@ class PairedRegression(regression.Regression, Difference):
 
 
 class PairedGee(regression.ExchangeableGee, PairedRegression):
-    """statsmodels' exchangeable GEE on the differences. It is slow, and weights clusters in its own way."""
+    """A slow regression of the differences that allows for correlation within clusters (statsmodels' GEE)."""
 
     name = "gee"
 
 
 class PairedMixedLm(regression.RandomIntercept, PairedRegression):
-    """statsmodels' mixed model on the differences. It is slow, and weights clusters in its own way."""
+    """A slow regression of the differences with a random effect for each cluster (statsmodels' MixedLM)."""
 
     name = "mixed_lm"
 

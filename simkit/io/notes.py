@@ -100,12 +100,13 @@ def notes_on_look_alikes(kind: str, names: Iterable[str]) -> list[str]:
 
 
 def notes_on_joined_ids(options: Options) -> list[str]:
-    """Where the id joins the cluster's column with another, say that the other's values stay fixed."""
+    """Say what a new prompt of a cluster is, where the cluster's column is one of two that make up the id."""
     columns = [name.strip() for name in (options.id_column or "").split(",")]
     if len(columns) != 2 or options.cluster not in columns:
         return []
     other = columns[columns[0] == options.cluster]
     return [
-        f"Each pair of {options.cluster!r} and {other!r} counts as one prompt. The intervals do not allow "
-        f"for a whole new set of {other!r} values, so quote them only for the values in your file."
+        f"Each pair of {options.cluster!r} and {other!r} counts as one prompt. So 'new prompts' means that "
+        f"every {options.cluster!r} gets different new values of {other!r}. If instead they would all get "
+        "the same new values, the intervals are too narrow."
     ]

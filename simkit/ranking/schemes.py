@@ -19,9 +19,9 @@ SCHEMES = {
     "medoids": "one typical prompt from each group of prompts with similar results",
     "distance": "prompts with unusual results count more than typical ones",
     "inverse_distance": "prompts with typical results count more than unusual ones",
-    "distant_10": "only the prompts with the most typical and the most unusual results, up to 10% of all",
-    "distant_25": "only the prompts with the most typical and the most unusual results, up to 25% of all",
-    "distant_50": "only the prompts with the most typical and the most unusual results, up to 50% of all",
+    "distant_10": "up to 10% of the prompts, chosen to differ most in which models pass them",
+    "distant_25": "up to 25% of the prompts, chosen to differ most in which models pass them",
+    "distant_50": "up to 50% of the prompts, chosen to differ most in which models pass them",
 }
 EMBEDDED = "embedding_clusters"  # only `rank` has it, where prompts have text or embeddings
 MEANINGS = SCHEMES | {EMBEDDED: "every cluster found in the embeddings counts the same"}

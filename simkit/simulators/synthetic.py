@@ -67,7 +67,7 @@ class Synthetic(Simulator):
         "how many times more clusters the last benchmark has than the first (default 1)"
     )
     benchmark_by_model: float | None = optional_setting(
-        "how much larger benchmark_spread is for the last model than for the first (default 0)"
+        "the last model's benchmark_spread minus the first model's, in logits (default 0)"
     )
     crossed_values: int | None = optional_setting(
         "the number of values of a crossed factor, such as templates or attacks"

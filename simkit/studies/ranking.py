@@ -53,8 +53,8 @@ _MEASURES = (
         "share",
         nominal="level",
         meaning=(
-            "The share of models whose own interval contains their true rank. It is adjusted only for the "
-            "pairs that the model is in."
+            "The share of models whose own interval contains their true rank. A model's own interval is a "
+            "narrower range of ranks, which is meant to hold for that model alone and not for all at once."
         ),
     ),
     Measure(
@@ -152,7 +152,10 @@ _MEASURES = (
             f"rejections by {words}",
             "proportion",
             nominal="alpha",
-            meaning=f"How often the test that uses the {words} similarity finds dependence between prompts.",
+            meaning=(
+                f"How often a test finds that prompts are dependent, judging by the {words} similarity of "
+                "their scores across the models."
+            ),
         )
         for name in STATISTICS
         for words in [re.sub(r"^p(\d+)", r"\1th-percentile", name).replace("_", " ")]

@@ -1,6 +1,7 @@
 """Audits of the difference between two models."""
 
 import json
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -153,6 +154,7 @@ def test_a_verdict_on_many_counts_its_close_calls_and_points_to_no_level_that_wa
         "holds for 2 of the 3 differences" in page
         and "For 1 of the 6, the worst coverage is too close" in page
     )
+    assert re.search(r"It (probably )?falls short for .*?: in the hardest simulation", page)
     assert "No higher --confidence-level was found" in page and "level needed" not in page
 
 

@@ -82,7 +82,7 @@ def test_the_answer_claims_no_more_than_the_scores_show(table):
     assert opening(twins)[0].text.startswith("a scores joint highest")
     assert "retest" not in opening(table.assign(score=(table["model"] == "new") * 1))[0].text
     assert opening(table, reading={"lower_is_better": True})[0].text.startswith("old scores lowest")
-    assert opening(table[:-24])[0].text.startswith("new, with only 88 of the 96 prompts, scores")
+    assert opening(table[:-24])[0].text.startswith("new, which lacks 8 of the 96 prompts, scores")
     assert opening(table, "cr2", reading={"gold": "human"})[0].text.startswith("By the uncorrected judge")
     assert "give no interval for other subjects" in opening(table[table["subject"] == 0])[0].text
 

@@ -59,6 +59,9 @@ def test_a_suite_with_gold_labels(alternative, limit, open_end, bound, phrase):
     for name in ("scores", "benchmarks", "gold_alone"):
         assert phrase in result.to_markdown(name)
     assert phrase not in result.to_markdown("judge")
+    outwards = np.ceil if alternative == "less" else np.floor
+    quoted = outwards(1000 * result.scores[limit][0]) / 10  # as in the opening sentence
+    assert f"{phrase} {quoted:.1f}" in result.to_markdown("benchmarks")
     least, most = result.plot("forest").axes[0].get_xlim()
     assert 0.3 < least < most < 0.99  # the open end does not stretch the axis
 

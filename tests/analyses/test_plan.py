@@ -232,7 +232,7 @@ def test_from_a_pilot_file_to_a_report(cli, blank_figures, monkeypatch):
     cli("plan", *pilot, "--generations", 3, "--delta", 0.1).refused("generations=1 alone")
     assert "can detect a difference of about 1" in " ".join(cli("plan", *pilot).out.split())
     ran = cli("plan", *pilot, "--delta", 0.08, "--cluster-cost", 40, "--out", "out")
-    assert all(kind in ran.out for kind in ("as it is", "more clusters", "no new clusters", "cautious"))
+    assert all(kind in ran.out for kind in ("as it is", "more clusters", "larger clusters", "cautious"))
     assert Path("out/figures/cost.pdf").exists()
 
 

@@ -36,9 +36,13 @@ def overall_answer(audited: Sequence[Audited]) -> str:
     ]
     if all(each.chosen["qualifies"] for each in audited):
         verdicts[1:] = [each.removeprefix("holds ") for each in verdicts[1:]]
+    where = "In the hardest simulation"
+    if not hardest.chosen["qualifies"]:
+        probably = "probably " if is_close_call(hardest.chosen) else ""
+        where = f"It {probably}falls short for {hardest.name}: in the hardest simulation"
     return (
-        f"{subject} {' and '.join(verdicts)}. In the hardest simulation it contained the true "
-        f"value{first.scope} {hardest.worst} of the time, and simkit accepts {first.bar} or more."
+        f"{subject} {' and '.join(verdicts)}. {where} it contained the true value{first.scope} "
+        f"{hardest.worst} of the time, and simkit accepts {first.bar} or more."
     )
 
 
@@ -73,7 +77,7 @@ def overview_table(audited: Sequence[Audited], name: str, with_false_positives: 
     first, rows = audited[0], [each.chosen for each in audited]
     columns = {"model": [row["a" if "a" in row else "model"] for row in rows]}
     if has_pairs := any("b" in row for row in rows):
-        columns["minus"] = [row.get("b", "") for row in rows]
+        columns["compared with"] = [row.get("b", "") for row in rows]
     if not first.chosen["is_default"]:
         columns["method"] = [as_label(row["method"]) for row in rows]
     columns["holds"] = [_VERDICTS[bool(row["qualifies"]), is_close_call(row)] for row in rows]
@@ -88,7 +92,7 @@ def overview_table(audited: Sequence[Audited], name: str, with_false_positives: 
         columns["level\nneeded"] = ["–" if pd.isna(level) else percent(level) for level in levels]
     close = [CLOSE_VERDICTS.format(first.bar)] if any(map(is_close_call, rows)) else []
     return replace(
-        Table.of(columns, ["minus", "method", "holds"], name=name),
+        Table.of(columns, ["compared with", "method", "holds"], name=name),
         caption=f"How often simulated {first.level} intervals contained the true value{first.scope}",
         legend=" ".join([*_legend(has_pairs, bool(is_raised)), *close]),
     )

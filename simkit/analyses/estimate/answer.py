@@ -100,7 +100,7 @@ def _subject(estimates: Estimates, row: Row, scored: int, tied: int, is_correcte
         verb += "" if estimates.benchmarks is None else " an average of"
     size, noun = ("cells", "results") if "cells" in row else ("prompts", "prompts")
     most = estimates.scores[size].max()
-    lacking = f", with only {row[size]:,} of the {most:,} {noun}," if row[size] < most else ""
+    lacking = f", which lacks {most - row[size]:,} of the {most:,} {noun}," if row[size] < most else ""
     return f"{opening}{row['model']}{lacking} {verb}"
 
 

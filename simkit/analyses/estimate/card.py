@@ -68,7 +68,7 @@ class CellFormat:
         """Write an interval's limits, rounded outwards, or nothing if it has none."""
         if np.isnan(row["low"]):
             return ""
-        digits = self._decimals(row)
+        digits = self._decimals(row) + (row["alternative"] != "two-sided")  # a bound is quoted by itself
         steps = np.round(np.array([row["low"], row["high"]]) * self.factor * 10**digits, _ROUNDING)
         low, high = (
             number(each / 10**digits + 0, digits) for each in (np.floor(steps[0]), np.ceil(steps[1]))

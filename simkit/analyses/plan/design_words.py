@@ -185,15 +185,17 @@ class PlanWording:
                 added, clusters = self.rows[kind]["added_crossed_values"], crossed
             change = "more" if pd.isna(added) or added > 0 else "fewer" if added else "as many"
             return f"{change} {clusters}"
+        if kind == "pilot_clusters":
+            added = self.rows[kind]["added_prompts"]
+            return f"{'larger' if pd.isna(added) or added > 0 else 'same'} {clusters}"
         if kind == "cheapest":
             if pd.isna(self.rows[kind]["cost"]):
                 return "largest allowed"
             return "redesigned" if "pilot" in self.rows else "the plan"
         return {
             "pilot": "as it is",
-            "pilot_prompts": "no new prompts",
-            "pilot_clusters": f"no new {clusters}",
-            "pilot_crossed": f"no new {crossed}",
+            "pilot_prompts": "same prompts",
+            "pilot_crossed": f"same {crossed}",
             "given": "as you set it",
             "formula": "textbook formula",
             "gold_alone": "without the judge",

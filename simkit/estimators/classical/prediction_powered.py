@@ -97,7 +97,7 @@ def _squares(values: Floats, kept: Array) -> Floats:
 
 
 class Ppi(PredictionPowered, Estimator):
-    """PPI++ as ppi-python computes it: a judge corrected by gold labels, with independent prompts."""
+    """Corrects a judge by gold labels, with prompts taken as independent (ppi-python's PPI++)."""
 
     name = "ppi"
     built_for = "new_prompts"

@@ -187,7 +187,7 @@ class RandomIntercept(Regression):
 
 
 class Gee(ExchangeableGee, Estimator):
-    """statsmodels' exchangeable GEE with a logit link. It is slow, and weights clusters in its own way."""
+    """A slow logistic regression that allows for correlation within clusters (statsmodels' GEE)."""
 
     name = "gee"
     built_for = "new_clusters"
@@ -207,7 +207,7 @@ class Gee(ExchangeableGee, Estimator):
 
 
 class MixedLm(RandomIntercept, Estimator):
-    """statsmodels' random-intercept mixed model. It is slow, and weights clusters in its own way."""
+    """A slow linear regression with a random effect for each cluster (statsmodels' MixedLM)."""
 
     name = "mixed_lm"
     built_for = "new_clusters"

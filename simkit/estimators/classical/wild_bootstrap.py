@@ -161,7 +161,7 @@ def _limit(p_value: Callable[[Floats], Floats], alpha: float, mean: Floats, boun
 
 
 class WildBootstrap(WildTest, Estimator):
-    """The restricted wild cluster bootstrap-t, inverted to give an interval."""
+    """The wild cluster bootstrap, which flips the sign of each cluster's deviation at random."""
 
     name = "wild_bootstrap"
     built_for = "new_clusters"

@@ -156,7 +156,7 @@ def test_a_table_of_nearly_the_most_columns_is_parsed(capped):
     names = ",".join(f"m{number}" for number in range(199_999))
     rows = "".join(f"q{row}{',1' * 199_999}\n" for row in range(5))
     Path("results.csv").write_text(f"prompt_id,{names}\n{rows}")
-    assert_refused(capped("estimate", "results.csv", "--score", "absent"), "'absent'")
+    assert_refused(capped("estimate", "results.csv", "--score", "no_such_column"), "'no_such_column'")
 
 
 def test_a_file_that_cannot_be_held_is_refused_unread(capped):

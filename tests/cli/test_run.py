@@ -35,12 +35,6 @@ def test_a_sweep_equals_the_same_study_from_python(cli, blank_figures):
     assert "with every cluster counting the same" in ran.out.lower()
 
 
-def test_run_alone_is_the_quickstart_in_a_new_folder(cli, no_figures):
-    assert cli("run", "replications=2").status == 0
-    (folder,) = Path("runs").glob("coverage-*")
-    assert stored(folder)["simulator.icc"].nunique() > 3
-
-
 @pytest.mark.parametrize("name", sorted(path.stem for path in ROOT.glob("conf/experiment/*.yaml")))
 def test_every_experiment_is_valid(cli, name):
     assert "scenarios" in cli("run", f"experiment={name}", "--cfg", "job").out

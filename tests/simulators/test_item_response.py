@@ -36,7 +36,6 @@ def file(tmp_path):
     return write(tmp_path / "real.csv", draw.outcomes[0])
 
 
-@pytest.mark.parametrize("average", AVERAGES)
 @pytest.mark.parametrize(
     "settings",
     [
@@ -47,15 +46,18 @@ def file(tmp_path):
     ],
     ids=str,
 )
-def test_each_truth_is_the_mean_of_the_next(settings, average, file):
+def test_each_truth_is_the_mean_of_the_next(settings, file):
     """What remains after each truth has a mean of 0, and so has its product with that truth."""
     settings = {"file": file, "prompts": 4} if settings is None else STRONG | settings
     draw = simkit.simulate("irt", replications=20_000, rng=1, clusters=3, **settings)
-    chain = [draw.truth.value(target, average) for target in ("new_clusters", "new_prompts", "these_prompts")]
-    for truth, following in zip(chain, [*chain[1:], draw.outcomes.mean(average)], strict=True):
-        assert_mean(following - truth, 0)
-        assert_mean((following - truth) * (truth - chain[0]), 0)
-        assert np.std(following - truth) > 0.01
+    for average in AVERAGES:
+        chain = [
+            draw.truth.value(target, average) for target in ("new_clusters", "new_prompts", "these_prompts")
+        ]
+        for truth, following in zip(chain, [*chain[1:], draw.outcomes.mean(average)], strict=True):
+            assert_mean(following - truth, 0)
+            assert_mean((following - truth) * (truth - chain[0]), 0)
+            assert np.std(following - truth) > 0.01
 
 
 def test_thetas_have_the_moments_of_the_documented_formula():

@@ -39,10 +39,17 @@ def cells(out, name):
     return re.split(r"\s{2,}", line.strip())[1:]
 
 
+def test_run_alone_is_the_quickstart_in_a_new_folder(cli):
+    out = cli("run", "replications=2").out
+    check_answer_first(out, NAMES)
+    assert max(map(len, re.findall("^─+$", out, re.M))) <= 80
+    (folder,) = Path("runs").glob("coverage-*")
+    assert stored(folder)["simulator.icc"].nunique() > 3
+
+
 @pytest.mark.parametrize(
     ("words", "tables"),
     [
-        ("replications=2", 1),
         (f"{SMALL} methods=[clt,cr2] reference=cr2", 2),
         (f"{SMALL} methods=[clt] target=[new_prompts,these_prompts] average=[micro,macro]", 1),
         (f"{SMALL} methods=[cr2] simulator.units=lognormal simulator.crossed_values=3", 1),

@@ -15,7 +15,7 @@ from simkit.estimators.differences import DIFFERENCES
 from simkit.estimators.registry import METHODS
 from simkit.ranking import schemes
 from simkit.report import terminal
-from simkit.report.blocks import Block, Heading, Table
+from simkit.report.blocks import Block, Heading, Table, Text
 from simkit.simulators.base import Simulator
 from simkit.simulators.registry import SIMULATORS
 from simkit.studies.baselines import BASELINES
@@ -57,7 +57,12 @@ _FEATURES = {
 
 def list_command(args: Namespace) -> int:
     """Print a glossary, and then the tables of one topic or of all."""
-    terminal.show(catalogue(args.topic, checked_config_dir(args.config_dir)), wrap=True)
+    opening = (
+        "These are all the methods, simulators and settings that a study can use. To see only one part, name "
+        "it, as in simkit list methods (or simulators, studies, designs, measures, experiments or keys)."
+    )
+    blocks = catalogue(args.topic, checked_config_dir(args.config_dir))
+    terminal.show(blocks if args.topic else [Text(opening, strong=True), *blocks], wrap=True)
     return 0
 
 

@@ -111,7 +111,7 @@ class Robust(Estimator):
 
 
 class RobustWide(Robust):
-    """The default, but allowing in full for large missed clusters that always fail or always succeed."""
+    """A much wider form of the default, in case large unseen clusters always fail or always succeed."""
 
     name = "robust_wide"
     uses = EVERY_DESIGN - {"unbounded"}

@@ -12,6 +12,7 @@ from simkit.core.doubts import Doubt
 from simkit.core.errors import counted, listed
 from simkit.core.units import Units
 from simkit.io.column import Column
+from simkit.io.hints import flag
 from simkit.io.missing import worst_score
 from simkit.io.options import Options
 from simkit.io.results import Results
@@ -71,7 +72,7 @@ def notes_on_shared_labels(
 ) -> list[str]:
     """Point out the clusters and crossed values that occur in several benchmarks. All label the cells."""
     notes = []
-    for kind, flag, name, labels in (
+    for kind, option, name, labels in (
         ("cluster label", "--cluster", options.cluster, clusters),
         ("label", "--crossed", options.crossed, crossed),
     ):
@@ -84,7 +85,7 @@ def notes_on_shared_labels(
             notes.append(
                 f"Several benchmarks share {counted(len(shared), kind)} in the column {name!r} "
                 f"({listed(shared, 3)}). Each label was taken to mean the same thing in every benchmark. If "
-                f"only the names coincide, give {flag} {options.benchmark},{name}."
+                f"only the names coincide, give {option} {options.benchmark},{name}."
             )
     return notes
 
@@ -105,8 +106,10 @@ def notes_on_joined_ids(options: Options) -> list[str]:
     if len(columns) != 2 or options.cluster not in columns:
         return []
     other = columns[columns[0] == options.cluster]
+    ids = flag("--id-column", options.cluster, options.crossed)
     return [
-        f"Each pair of {options.cluster!r} and {other!r} counts as one prompt. So 'new prompts' means that "
-        f"every {options.cluster!r} gets different new values of {other!r}. If instead they would all get "
-        "the same new values, the intervals are too narrow."
+        f"Here a prompt is one {options.cluster!r} with one {other!r}. An interval for new prompts imagines "
+        f"that each {options.cluster!r} gets new values of {other!r} of its own. An interval for other "
+        f"values of {options.cluster!r} keeps your present values of {other!r}. To ask about a new set of "
+        f"those, give {ids} {flag('--crossed', other)}."
     ]

@@ -54,14 +54,14 @@ _LOOKS = {
 _METHOD_LOOKS = {method: look for methods, look in _LOOKS.items() for method in methods}
 # For methods that are not listed above, such as a user's own.
 _SPARE_LOOKS = (
-    ("#777777", "*"),
+    ("#EE3377", "*"),
     ("#661100", "8"),
     ("#117733", "d"),
     ("#6699CC", "x"),
     ("#CC6677", "+"),
     ("#EE7733", "s"),
     ("#0077BB", "^"),
-    ("#EE3377", "v"),
+    ("#777777", "v"),
     ("#009988", "D"),
     ("#CCBB44", "o"),
     ("#222255", "P"),

@@ -74,7 +74,7 @@ class Simulator:
     false_positive: float = setting(0.0, "the chance that the judge passes a wrong answer")
     false_negative: float = setting(0.0, "the chance that the judge fails a right answer")
     judge_icc: float | None = optional_setting(
-        "how much the judge's error rates vary between clusters, from 0 to 1 as icc is"
+        "how much the judge's error rates vary between clusters, as a correlation like icc"
     )
     judge_favour: float | None = optional_setting(
         "the share of the first model's answers that the judge passes when it would otherwise fail them"

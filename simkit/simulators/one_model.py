@@ -25,7 +25,7 @@ from simkit.simulators.synthetic import Synthetic
 class OneModel(Synthetic):
     """The base of the simulators of one model. A subclass draws the clusters' thetas."""
 
-    prompt_icc: float = setting(0.0, "how much the prompts of a cluster differ, from 0 to 1 as icc is")
+    prompt_icc: float = setting(0.0, "how much the prompts of a cluster differ, as a correlation like icc")
     parts: int = setting(
         1, "the number of pass-or-fail parts that each answer's score averages, for fractional scores"
     )

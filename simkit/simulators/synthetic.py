@@ -67,19 +67,20 @@ class Synthetic(Simulator):
         "how many times more clusters the last benchmark has than the first (default 1)"
     )
     benchmark_by_model: float | None = optional_setting(
-        "the last model's benchmark_spread minus the first model's, in logits (default 0)"
+        "how much more widely the last model's scores spread over the benchmarks than the first model's, in "
+        "logits (default 0)"
     )
     crossed_values: int | None = optional_setting(
         "the number of values of a crossed factor, such as templates or attacks"
     )
     crossed_icc: float | None = optional_setting(
-        "how much the crossed values differ in difficulty, from 0 to 1 as icc is (default 0.1)"
+        "how much the crossed values differ in difficulty, as a correlation like icc (default 0.1)"
     )
     crossed_shape: str | None = optional_setting(
         "the distribution of the crossed values' true scores: beta (the default), logit_normal or two_point"
     )
     crossed_interaction: float | None = optional_setting(
-        "how much a crossed value's effect varies between clusters, from 0 to 1 as icc is (default 0.05)"
+        "how much a crossed value's effect varies between clusters, as a correlation like icc (default 0.05)"
     )
     crossed_by_model: float | None = optional_setting(
         "the share of the variance in a crossed value's difficulty that is each model's own (default 0.2)"

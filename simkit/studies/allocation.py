@@ -135,7 +135,9 @@ class AllocationStudy(ReportedStudy):
     batch: int = setting(1, "how many generations are chosen at a time, before any of them is seen")
     precision: float | None = setting(None, "stop early once the posterior SD is at most this")
     replace: bool = setting(
-        True, "whether new generations are drawn; with false, the simulator's own are used until they run out"
+        True,
+        "whether a prompt can be run without limit; if false, it has only simulator.generations answers, "
+        "or those in the file",
     )
 
     def __post_init__(self) -> None:

@@ -164,9 +164,9 @@ def test_a_long_audit_is_cut_to_the_rows_that_cover_least(printed, monkeypatch):
 def test_the_cluster_weighted_score_is_given_beside_the_accuracy():
     plain, corrected = result("cluster: one").scores.to_dict("records")
     assert answer("cluster: one").endswith(
-        f"The accuracy of new is {plain['estimate']:.1%}, and with every cluster counting the same it scores "
-        f"{corrected['estimate']:.1%} (95% interval {corrected['low']:.1%} to {corrected['high']:.1%}, for "
-        "new prompts from these clusters)."
+        f"The accuracy of new is {plain['estimate']:.1%}, and with every cluster counting the same its "
+        f"estimated score is {corrected['estimate']:.1%} (95% interval {corrected['low']:.1%} to "
+        f"{corrected['high']:.1%}, for new prompts from these clusters)."
     )
 
 

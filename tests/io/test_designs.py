@@ -458,4 +458,5 @@ def test_a_note_says_what_a_new_prompt_is_where_the_cluster_is_part_of_the_id(id
     rows = [(task, injection, (task + injection) % 2) for task in range(4) for injection in range(3)]
     table = pd.DataFrame(rows, columns=["task", "injection", "score"])
     notes = simkit.read(table, id_column=id_column, cluster="task").notes
-    assert any("every 'task' gets different new values of 'injection'" in note for note in notes)
+    (note,) = [note for note in notes if "each 'task' gets new values of 'injection' of its own" in note]
+    assert note.endswith("give --id-column task --crossed injection.")

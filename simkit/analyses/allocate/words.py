@@ -60,7 +60,10 @@ def cautions(allocation: Allocation) -> list[str]:
             f"--threshold {first['threshold']:g} on all the results."
         )
     else:
-        text += " For a score to publish, use --rule round_robin, which runs every prompt equally often."
+        text += (
+            " To follow the average meanwhile, add --explain, which shows a Bayesian estimate of it. For a "
+            "score to publish, use --rule round_robin, which runs every prompt equally often."
+        )
     return [text]
 
 

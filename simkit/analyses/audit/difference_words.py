@@ -46,7 +46,7 @@ def describe_populations(audit: Audit) -> dict[str, str]:
     described = {
         "resample": f"the two models' own results, drawn with replacement{hidden}",
         "equal_models": "the two models' results, swapped on enough random prompts to make them equal",
-        "missed_gap": f"{missed}, where the gap is up to twice as extreme as any seen",
+        "missed_gap": f"{missed}, in which the models differ up to twice as much as in any seen",
         "missed_gap_equal": f"models that are equal overall, but differ in {missed}",
         FITTED_EFFECTS: "fresh generations on prompts like the real ones, with the fitted variances",
     }

@@ -52,7 +52,9 @@ def overall_advice(audited: Sequence[Audited]) -> str:
     for own in _by_noun(audited).values():
         if short := [each for each in own if each.chosen["is_default"] and not each.chosen["qualifies"]]:
             names = listed([each.name for each in short], 3)
+            hardest = min(short, key=lambda each: each.chosen["worst_coverage"])
             sentences.append(f"The interval may be too narrow for {names}. {_remedy(short)}")
+            sentences.append(hardest.hardest_case(hardest.name, with_false_positives=False))
     if any(each.chosen.get("chosen_as") in ("neighbours", "lopsided") for each in audited):
         sentences.append("Not every pair of models was audited. For another, give --model A --against B.")
     if close := sum(is_close_call(each.chosen) for each in audited):
@@ -102,7 +104,10 @@ def _legend(has_pairs: bool, is_raised: bool) -> Iterator[str]:
     """Yield a sentence on each column of an overview that does not explain itself."""
     if has_pairs:
         yield "A row with two models is for their difference."
-    yield "The worst coverage is how often the interval contained the true value in the hardest scenario."
+    yield (
+        "Coverage is how often the interval contained the true value. The table gives the worst of several "
+        "simulated scenarios that are consistent with your data."
+    )
     yield SIMULATION_ERROR
     if is_raised:
         yield "The level needed is the confidence level at which the interval covered often enough."

@@ -118,16 +118,16 @@ class Audited:
             sentences.append(DEFAULT_NOT_AUDITED)
         return " ".join(filter(None, sentences))
 
-    def hardest_case(self) -> str:
+    def hardest_case(self, subject: str = "", with_false_positives: bool = True) -> str:
         """Name the scenario in which the chosen method covered least, beside its coverage on resamples."""
         row = self.chosen
-        text = f"For {explained(row['method'])}, the hardest scenario was this one: "
+        text = f"For {subject or explained(row['method'])}, the hardest scenario was this one: "
         text += f"{self.populations[row['worst_scenario']]}."
         own = self.scenarios[self.scenarios["method"] == row["method"]].set_index("scenario")
         if row["worst_scenario"] != "resample" and "resample" in own.index:
             covered = rate(own.loc["resample"], "coverage")
             text += f" On resamples of the results as they are, its coverage was {covered}."
-        if pd.notna(row.get("false_positive_rate")):
+        if with_false_positives and pd.notna(row.get("false_positive_rate")):
             found = rate(row, "false_positive_rate")
             text += f" Its highest rate of false positives for equal models was {found}."
         return text

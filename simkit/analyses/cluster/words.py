@@ -86,15 +86,16 @@ def cautions(clustering: Clustering) -> list[str]:
     gap = (scores["bhm_esc"] - scores["clt"]).abs().max()
     if gap > _NOTABLE_CORRECTION * np.ptp(clustering.units.bounds):
         found.append(
-            f"The two scores differ by up to {_form(clustering).gap(gap)} because they answer different "
-            f"questions, and not because the {plain} is wrong."
+            f"The two scores differ by {'up to ' * (len(scores) > 1)}{_form(clustering).gap(gap)} because "
+            f"they answer different questions, and not because the {plain} is wrong."
         )
     found.append(
         f"Report the {plain}, unless a large group of similar prompts should count no more than a small one. "
         f"The {plain}'s interval above ignores clusters. simkit estimate gives one that allows for your own, "
         "or for these if you save them with --out. "
-        "The cluster-weighted score depends on how the prompts were grouped, and its interval does "
-        "not allow for other groupings."
+        "The cluster-weighted score is a Bayesian estimate, so it is not exactly the mean of the clusters' "
+        "scores. It depends on how the prompts were grouped, and its interval does not allow for other "
+        "ways to group them."
     )
     return found
 
@@ -119,7 +120,7 @@ def _answer(clustering: Clustering) -> str:
     return (
         f"The {counted(found['prompts'], 'prompt')} {verb} into {counted(found['clusters'], 'cluster')} "
         f"of similar prompts. The {plain} of {row['model']} is {form.score(row['score'])}, and with every "
-        f"{unit} counting the same it scores {form.score(row['estimate'])} "
+        f"{unit} counting the same its estimated score is {form.score(row['estimate'])} "
         f"({percent(row['confidence_level'])} interval {form.limits(row['low'], row['high'])}, for new "
         "prompts from these clusters)."
     )

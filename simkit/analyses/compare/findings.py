@@ -103,10 +103,13 @@ def _many_pairs(comparison: Comparison, words: PairWords) -> str:
     own = table["verdict"][(table["a"] == best) & table["b"].isin(compared)]
     behind = f" and worse than {losses:,}" if (losses := (own == "b better").sum()) else ""
     wins = (own == "a better").sum()
-    beaten = f"{'all' if wins == len(own) else f'{_number(wins)} of the'} {len(own):,} other models"
+    beaten = f"{'all' if wins == len(own) else f'{wins:,} of the'} {len(own):,} other models"
     if wins == len(own) == 2:
         beaten = "both other models"
     standing = f"is shown to be better than {beaten}{behind}"
+    if not wins:
+        standing = f"is not shown to be better than any of the {len(own):,} other models"
+        standing += f", and is shown to be worse than {losses:,}" if losses else ""
     if len(own) == 1:
         standing = f"is {'' if wins or losses else 'not '}shown to be {'worse' if losses else 'better'}"
         standing += f" than {second}"

@@ -188,10 +188,15 @@ class GateWords:
         flags += " --average macro" if row["average"] == "macro" else ""
         flags += "" if self.gate.level == 0.95 else f" --confidence-level {self.gate.level:g}"
         where = ", with a file that holds one benchmark's rows" if "benchmarks" in self.words.features else ""
-        return (
+        text = (
             " To find how much more data gives an 80% chance of a pass if the two models are really equal, "
             f"run simkit plan {flags} on them{where}."
         )
+        if len(self.rows) > 1:
+            text += (
+                " That chance is for one comparison. The gate needs all to pass, so raise it with --power."
+            )
+        return text
 
     def _advice_on_size(self, row: Row) -> str:
         """Say roughly how much data would settle a row whose interval is too wide."""

@@ -85,6 +85,8 @@ def pairs_table(comparison: Comparison, words: PairWords, name: str, rows: pd.Da
         best_case = words.units.sign * rows["low" if words.units.lower_is_better else "high"]
         if ((best_case < -first["margin"]) & (rows["decision"] == "unclear") & rows["obstacle"].isna()).any():
             legend += " Among so many tests, an interval just beyond the margin is not enough for a fail."
+        if (decided["obstacle"] == LACKING).any():
+            legend += " A comparison cannot pass while rows are missing, whatever its interval."
         if is_summed_up:
             legend += " The decision covers all of the model's tests, and not only this difference."
     table, legend = Table.of(columns, _WORD_COLUMNS, name=name), legend + _causes_legend(rows)

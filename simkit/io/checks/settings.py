@@ -155,8 +155,8 @@ def _choices(reading: Reading, name: str) -> str:
     ]
     if options.crossed:  # combinations of two columns would count as independent draws
         choices = [
-            f"Most likely you want each value to count as a prompt of its own: {in_ids}. Even the result "
-            f"for others like them then holds only for these values of {name!r}, and not for new ones."
+            f"Most likely you want each value to count as a prompt of its own: {in_ids}. The results "
+            f"then do not carry over to a new set of values of {name!r}."
         ]
     if len(column.labels) <= MOST_BENCHMARKS:
         as_suite = flag("--benchmark", options.benchmark, name)

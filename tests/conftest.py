@@ -17,9 +17,13 @@ from simkit.cli.compose import Composer
 from simkit.cli.main import main
 from tests.analyses import quick_plans
 
-gc.set_threshold(50_000)  # at Python's usual 700, collecting garbage takes a twentieth of the tests' time
+gc.set_threshold(50_000, 20)  # at Python's usual 700, collecting garbage takes a twentieth of the tests' time
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_sessionfinish():
+    gc.freeze()  # or every process searches all its objects for garbage several times as it exits
 
 
 class Ran(NamedTuple):

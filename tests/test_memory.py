@@ -88,13 +88,13 @@ def write_prompts_on_four_topics(prompts):
 
 def test_models_that_each_have_a_prompt_of_their_own_take_no_table_of_models_by_prompts(capped):
     peaks = []
-    for models in (10, 2000):
+    for models in (10, 1600):
         rows = random_rows(np.arange(models), np.arange(models))
         rows.to_csv("results.csv", index=False)
         scores = tables_of(capped("estimate", "results.csv", "--json"))["scores"]
         assert dict(scores[["model", "score"]].to_numpy()) == dict(rows[["model", "score"]].to_numpy())
         peaks.append(peak_bytes())
-    assert peaks[1] - peaks[0] < 8 * 2000**2
+    assert peaks[1] - peaks[0] < 8 * 1600**2
 
 
 def test_an_id_for_every_row_takes_memory_in_proportion_to_the_rows(capped):

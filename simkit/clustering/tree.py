@@ -54,7 +54,7 @@ class Tree:
         distances, filled = np.empty(n * (n - 1) // 2), 0
         for rows in row_blocks(n, n):
             block = 1 - cosines(units[rows], units[rows.start :])
-            upper = block[np.arange(block.shape[1]) > np.arange(len(block))[:, None]]
+            upper = np.concatenate([row[place + 1 :] for place, row in enumerate(block)])
             upper[upper < _ROUNDING] = 0
             distances[filled : filled + len(upper)] = np.sqrt(2 * upper) if linkage == "ward" else upper
             filled += len(upper)

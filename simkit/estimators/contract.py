@@ -277,7 +277,7 @@ def _faults_of_interval(result: Interval) -> dict[str, Array]:
     """Map each fault that an interval can have to the benchmarks that have it."""
     low, high = result.low, result.high
     given, missing = np.isfinite(low) & np.isfinite(high), np.isnan(low) | np.isnan(high)
-    point = given & np.isclose(low, high, rtol=0, atol=NO_WIDTH)
+    point = given & (low <= high + NO_WIDTH) & (high <= low + NO_WIDTH)
     return {
         "a limit is NaN with no reason: say why, as in Interval(..., reason='needs 2 clusters')": (
             missing & (result.reason == "")

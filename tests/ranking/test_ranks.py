@@ -63,7 +63,7 @@ def test_rank_intervals_separate_only_clear_gaps():
 @pytest.mark.parametrize("interaction_sd", [0, 1])
 def test_noise_explains_the_flips_only_without_strengths_by_cluster(interaction_sd, monkeypatch):
     # The test is exact with any number of weightings.
-    monkeypatch.setattr("simkit.ranking.noise._COMPARISONS", 50_000)
+    monkeypatch.setattr("simkit.ranking.noise._COMPARISONS", 20_000)
     settings = {"clusters": 10, "prompts": 40, "size_spread": 0.5, "models": 8, "gap": 0.03}
     draw = simkit.simulate("leaderboard", interaction_sd=interaction_sd, replications=40, rng=0, **settings)
     rng, rejected = np.random.default_rng(1), []

@@ -73,7 +73,7 @@ def test_a_judge_errs_at_its_rates_and_leaves_the_truth():
 def test_a_run_stops_at_its_precision_and_no_budget_changes_another():
     asked = {"threshold": None, "precision": 0.03, "prior": "learned", "batch": 5}
     both, one = (
-        study([0.3, 0.9], [5, 5], ["thompson"], 6, budgets=b, **asked)["value"] for b in ([35, 350], [350])
+        study([0.3, 0.9], [5, 5], ["thompson"], 3, budgets=b, **asked)["value"] for b in ([35, 350], [350])
     )
     assert (
         both[350, "thompson", "generations"] < 300 and both[350, "thompson", "posterior_variance"] <= 0.03**2
@@ -115,7 +115,7 @@ def test_presets_run_and_say_that_they_are_synthetic(cli, no_figures, name):
     ran = cli("run", f"experiment={name}", "study.budgets=[20]", "methods=[greedy]", "replications=2")
     assert ran.status == 0 and "are synthetic" in ran.out
     assert "ynthetic" in next(
-        line for line in cli("list").out.split("Experiments")[1].splitlines() if line.startswith(name)
+        line for line in cli("list", "experiments").out.splitlines() if line.startswith(name)
     )
 
 

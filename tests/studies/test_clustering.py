@@ -24,7 +24,10 @@ def test_five_clear_clusters_are_found_and_covered(prompt_icc):
     assert found["ours", "true_count_rate"] >= 0.9 and found["ours", "adjusted_rand"] > 0.97
     assert found["ours", "coverage"] > 0.95 - allowance(0.95, 30)
     assert found["ours", "elpd_gain"] > 0
-    found = five(10, {"paper": PAPER}, prompt_icc=prompt_icc)["value"]
+
+
+def test_the_papers_priors_find_too_many_clusters_and_cover_too_seldom():
+    found = five(10, {"paper": PAPER})["value"]
     assert found["paper", "true_count_rate"] < 0.2 and found["paper", "coverage"] < 0.8
 
 

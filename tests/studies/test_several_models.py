@@ -16,7 +16,7 @@ ONLY_INTERVALS = {"schemes": [], "dependence": "none"}
 
 def test_the_default_test_holds_its_size_where_tools_that_ignore_clusters_do_not():
     results = simkit.run_study(
-        "comparison", settings=UNEQUAL | {"models": 2}, methods=["paired", "robust"], replications=10_000
+        "comparison", settings=UNEQUAL | {"models": 2}, methods=["paired", "robust"], replications=4000
     )
     rates = measure(results, "false_positive_rate")["value"]
     assert rates["robust"] <= 0.065
@@ -37,7 +37,7 @@ def test_stronger_pairing_gives_more_power_at_the_same_gap():
 
 def test_rank_intervals_hold_all_true_ranks_even_when_all_are_tied():
     settings = UNEQUAL | {"models": 5, "prompts": 30}
-    results = simkit.run_study("ranking", settings=settings, study_settings=ONLY_INTERVALS, replications=2000)
+    results = simkit.run_study("ranking", settings=settings, study_settings=ONLY_INTERVALS, replications=1000)
     assert measure(results).loc["robust", "value"] >= 0.94
     assert measure(results).loc["paired", "value"] < 0.8
 

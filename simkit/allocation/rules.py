@@ -13,7 +13,7 @@ from simkit.estimators.bayes.thetas import Thetas
 RULES = {
     "round_robin": "The prompt with the fewest generations goes next.",
     "greedy": "The prompt whose next generation is expected to lower the posterior variance most goes next.",
-    "thompson": "As greedy, but at a success chance drawn from each prompt's posterior.",
+    "thompson": "Like greedy, but it uses a random draw of each prompt's chance of success.",
 }
 MOST_GENERATIONS = 10_000_000
 """The largest budget that is accepted. A judgement."""

@@ -73,8 +73,9 @@ def catalogue(only_topic: str | None = None, own: Path | None = None) -> list[Bl
         [
             "bhm_esc_paper",
             "new_prompts",
-            "A short name, for studies only, of bhm_esc with the priors of Llewellyn et al. (preset=paper). "
-            "simkit knows that paper only from a summary.",
+            "bhm_esc (a Bayesian hierarchical model with embedding-space clustering) with the priors of the "
+            "paper that proposed it: Llewellyn et al., arXiv 2510.05709. simkit knows that paper only from a "
+            "summary. This name works only in a study.",
         ]
     )
     method_keys = [row for name, kind in (DIFFERENCES | METHODS).items() for row in _keys(kind, f"{name}.")]

@@ -107,7 +107,7 @@ def _is_a_table(request: PairedRequest) -> Array:
 
 
 class PairedCr0(Difference):
-    """Paired and clustered, with Miller's SE and a normal quantile."""
+    """Paired, with the ordinary clustered SE and a normal quantile (Miller 2024)."""
 
     name = "cr0"
     uses = frozenset({"unbounded"})
@@ -142,7 +142,7 @@ class PairedCr2(Difference):
 
 
 class PairedTwoWay(Difference):
-    """Paired, with Cameron, Gelbach and Miller's SE by cluster and crossed factor."""
+    """Paired, with an SE that is clustered both by cluster and by the crossed factor."""
 
     name = "two_way"
     uses = two_way.TwoWay.uses

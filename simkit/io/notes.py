@@ -101,15 +101,15 @@ def notes_on_look_alikes(kind: str, names: Iterable[str]) -> list[str]:
 
 
 def notes_on_joined_ids(options: Options) -> list[str]:
-    """Say what a new prompt of a cluster is, where the cluster's column is one of two that make up the id."""
+    """Where the id joins the cluster's column with another, say how to ask about new values of the other."""
     columns = [name.strip() for name in (options.id_column or "").split(",")]
     if len(columns) != 2 or options.cluster not in columns:
         return []
     other = columns[columns[0] == options.cluster]
-    ids = flag("--id-column", options.cluster, options.crossed)
+    ids, cluster = flag("--id-column", options.cluster, options.crossed), flag("--cluster", options.cluster)
+    swapped = " ".join([ids, *([cluster] if options.crossed else []), flag("--crossed", other)])
     return [
-        f"Here a prompt is one {options.cluster!r} with one {other!r}. An interval for new prompts imagines "
-        f"that each {options.cluster!r} gets new values of {other!r} of its own. An interval for other "
-        f"values of {options.cluster!r} keeps your present values of {other!r}. To ask about a new set of "
-        f"those, give {ids} {flag('--crossed', other)}."
+        f"Here a prompt is one {options.cluster!r} with one {other!r}. None of these intervals covers trying "
+        f"a new set of {other!r} values on every {options.cluster!r}. To ask about that, give {swapped}, and "
+        "quote the wider of the two results."
     ]

@@ -93,7 +93,7 @@ class AllocationStudy(ReportedStudy):
             "true_count_probability",
             "probability of the true count",
             "share",
-            meaning="The probability that the rule's posterior gives to exactly the true count.",
+            meaning="The posterior probability of exactly the true number of prompts above the threshold.",
         ),
         Measure(
             "observed_bias",

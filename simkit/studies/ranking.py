@@ -153,8 +153,8 @@ _MEASURES = (
             "proportion",
             nominal="alpha",
             meaning=(
-                f"How often a test finds that prompts are dependent, judging by the {words} similarity of "
-                "their scores across the models."
+                "How often a test finds that pairs of prompts are passed by the same models more than chance "
+                f"explains. It uses the {words} similarity of two prompts' scores, over all pairs."
             ),
         )
         for name in STATISTICS

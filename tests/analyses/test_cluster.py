@@ -292,3 +292,15 @@ def test_cluster_and_allocate_refuse_what_they_cannot_use(design, flag):
         simkit.cluster(board, embeddings=vectors)
     with pytest.raises(simkit.InputError, match=f"^allocate .*: .*{flag}"):
         simkit.allocate(board, 10)
+
+
+@pytest.mark.parametrize(("rates", "is_biased"), [([0.2, 0.2, 1], True), ([0.2, 0.3, 0.3], False)])
+def test_an_estimate_that_a_wrong_shape_has_biased_gets_a_note(rates, is_biased):
+    """A Beta distribution fits the second set of rates, but not the first."""
+    labels = np.arange(1200) // 2
+    successes = np.random.default_rng(0).binomial(20, np.take(rates, labels % 3))
+    board = simkit.read(pd.DataFrame({"prompt_id": range(1200), "successes": successes, "trials": 20}))
+    found = simkit.cluster(board, embeddings=np.eye(600)[labels], count=600)
+    row, observed = found.scores.iloc[1], found.cluster_scores["score"].mean()
+    assert (abs(row["estimate"] - observed) > row["width"] / 3.92) == is_biased
+    assert any(f"observed value ({observed:.1%})" in note for note in found.notes) == is_biased

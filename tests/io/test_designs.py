@@ -454,9 +454,9 @@ def test_published_scores(folder, rows, keywords, model, published):
 
 
 @pytest.mark.parametrize("id_column", ["task,injection", "injection,task"])
-def test_a_note_says_what_a_new_prompt_is_where_the_cluster_is_part_of_the_id(id_column):
+def test_a_note_says_what_is_not_covered_where_the_cluster_is_part_of_the_id(id_column):
     rows = [(task, injection, (task + injection) % 2) for task in range(4) for injection in range(3)]
     table = pd.DataFrame(rows, columns=["task", "injection", "score"])
     notes = simkit.read(table, id_column=id_column, cluster="task").notes
-    (note,) = [note for note in notes if "each 'task' gets new values of 'injection' of its own" in note]
-    assert note.endswith("give --id-column task --crossed injection.")
+    (note,) = [note for note in notes if "a new set of 'injection' values on every 'task'" in note]
+    assert "give --id-column task --crossed injection," in note

@@ -23,6 +23,7 @@ from simkit.core.leaderboard import Leaderboard, check_board, texts_of
 from simkit.core.memory import check_memory
 from simkit.core.outcomes import Outcomes
 from simkit.core.progress import Progress, part_of
+from simkit.core.score_format import ScoreFormat
 from simkit.core.targets import Average, Target, check_question
 from simkit.core.units import Units
 from simkit.estimators.bayes.embedded import BhmEsc
@@ -249,6 +250,8 @@ def cluster(
         CHOSEN_BY: chosen_by,
     }
     counts = _counts_table(found.chances)
+    notes += _clustering_notes(board, scores, found)
+    notes += _misfit_notes(board, scores, labelled.mean(average))
     return Clustering(
         scores,
         assignments.iloc[file_order].reset_index(drop=True),
@@ -256,7 +259,7 @@ def cluster(
         counts.assign(prior_probability=np.exp(found.log_prior[counts["clusters"] - 1])),
         _model_counts_table(board.models, found),
         pd.DataFrame([partition]),
-        (*notes, *_clustering_notes(board, scores, found), *method_notes(scores[scores["method"] != "clt"])),
+        (*notes, *method_notes(scores[scores["method"] != "clt"])),
         units[file_order],
         int(random.integers(2**31)),
         board.units,
@@ -332,6 +335,23 @@ def _clustering_notes(board: Leaderboard, scores: pd.DataFrame, found: FoundClus
             f"{score} is taken to be as noisy as a {board.units.bounds[0]:g} or {board.units.bounds[1]:g}, "
             "so some clusters may be missed, and the interval from them may be wider than it needs to be."
         )
+
+
+def _misfit_notes(board: Leaderboard, scores: pd.DataFrame, observed: Array) -> Iterator[str]:
+    """Note estimates that lie over a posterior SD from each model's `observed` average over the clusters."""
+    rows = scores[scores["method"] == "bhm_esc"].set_index("model").loc[list(board.models)]
+    sds = rows["width"] / (2 * special.ndtri((1 + rows["confidence_level"]) / 2))
+    distances = ((rows["estimate"] - observed).abs() / sds).to_numpy()
+    if (count := int((distances > 1).sum())) == 0:
+        return
+    worst, form = int(np.nanargmax(distances)), ScoreFormat.of(board.units, rows["width"])
+    others = f" The same goes for {counted(count - 1, 'other model')}." if count > 1 else ""
+    estimate, plain = form.score(rows["estimate"].iloc[worst]), form.score(observed[worst])
+    yield (
+        f"For {board.models[worst]}, the Bayesian estimate ({estimate}) differs from the observed value "
+        f"({plain}) by over a standard error.{others} The Bayesian method may fit these results badly, so do "
+        "not rely on its interval."
+    )
 
 
 def _adjusted_rand(outcomes: Outcomes, found: FoundClusters) -> float:

@@ -93,8 +93,8 @@ def cautions(clustering: Clustering) -> list[str]:
         f"Report the {plain}, unless a large group of similar prompts should count no more than a small one. "
         f"The {plain}'s interval above ignores clusters. simkit estimate gives one that allows for your own, "
         "or for these if you save them with --out. "
-        "The cluster-weighted score is a Bayesian estimate, so it is not exactly the mean of the clusters' "
-        "scores. It depends on how the prompts were grouped, and its interval does not allow for other "
+        "The cluster-weighted score is a Bayesian estimate, which pulls each cluster's score towards the "
+        "others. It depends on how the prompts were grouped, and its interval does not allow for other "
         "ways to group them."
     )
     return found
@@ -104,9 +104,11 @@ def _opening(clustering: Clustering, most: int) -> list[Block]:
     """Give the answer, a table of up to `most` models, and the cautions."""
     models = clustering.scores["model"].nunique()
     cut = [f"The table has the best {most} of {models:,} models, and --explain shows all."][: models > most]
+    is_fitted = clustering.partition["chosen_by"][0] != "embeddings"
+    how = ["The scores helped to choose the number of clusters."]
     own = ["Your own cluster labels were used only for a comparison with this grouping, in --explain."]
     has_own = pd.notna(clustering.partition["adjusted_rand"][0])
-    further = " ".join([*cut, *cautions(clustering), *(own if has_own else [])])
+    further = " ".join([*cut, *(how if is_fitted else []), *cautions(clustering), *(own if has_own else [])])
     blocks: list[Block] = [Text(_answer(clustering), strong=True), _scores_table(clustering, most)]
     return [*blocks, Text(further)] if further else blocks
 
@@ -175,7 +177,10 @@ def _scores_table(clustering: Clustering, most: int) -> Table:
         legend += f"The cluster-based score estimates the same {names['clt']} from the clusters."
     widths = scores.pivot(index="model", columns="method", values="width")
     if (widths["bhm_esc"] < widths["clt"]).any():
-        legend += " Its interval is only for new prompts from these same clusters, so it can be narrower."
+        legend += (
+            " Its interval can be the narrower of the two, because it takes the clusters as fixed and "
+            "leaves out the variation between them."
+        )
     if (last := scores.iloc[-1])["method"] == "robust":
         legend += f" The last column speaks for {population(last['target'], True)}."
     legend += direction_note(clustering.units)

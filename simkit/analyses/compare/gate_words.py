@@ -95,9 +95,10 @@ class GateWords:
         tests = f"{count:,} of the {total:,}" if count < total else f"all {total:,}"
         whom = row["a"] if self.rows["a"].nunique() == 1 else "a candidate"
         evidence = self._evidence(row, self._place(row)) + self._chance_excuse(row)
+        which = "nearest to failing" if headroom(row, self.gate) < 0 else "furthest from passing"
         return (
             f"{'both' if count == total == 2 else tests} comparisons leave open whether {whom} is {worse}.",
-            f"None fails. The one that matters most for the decision is this: {evidence}",
+            f"None fails. The one that is {which} is this: {evidence}",
         )
 
     def _tally(self, decision: str) -> str:
@@ -192,9 +193,10 @@ class GateWords:
             " To find how much more data gives an 80% chance of a pass if the two models are really equal, "
             f"run simkit plan {flags} on them{where}."
         )
-        if len(self.rows) > 1:
+        if (count := len(self.rows)) > 1:
+            power = min(1 - 0.2 / count, 0.999)  # by Bonferroni's inequality, up to the most that plan takes
             text += (
-                " That chance is for one comparison. The gate needs all to pass, so raise it with --power."
+                f" Since all {count:,} comparisons must pass, add --power {power:.3g} to size the whole gate."
             )
         return text
 

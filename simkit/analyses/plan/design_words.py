@@ -42,7 +42,14 @@ class PlanWording:
 
     def speaks_for(self, target: str | None = None) -> str:
         """Name the population of a target, which is by default the plan's."""
-        return population(target or self.facts["target"], self.clustered, self.features, self.plan.nouns)
+        target = target or self.facts["target"]
+        labelled = self.clustered and not (target == "new_prompts" and self._has_one_cluster)
+        return population(target, labelled, self.features, self.plan.nouns)
+
+    @property
+    def _has_one_cluster(self) -> bool:
+        """Whether all the pilot's prompts have the same label, so that a reader sees no clusters in them."""
+        return not self.is_suite and "pilot" in self.rows and self.rows["pilot"]["clusters"] == 1
 
     def goal(self, target: str | None = None) -> str:
         """State the goal as a phrase that follows "to", such as "detect a difference of 3 points ..."."""
@@ -187,7 +194,8 @@ class PlanWording:
             return f"{change} {clusters}"
         if kind == "pilot_clusters":
             added = self.rows[kind]["added_prompts"]
-            return f"{'larger' if pd.isna(added) or added > 0 else 'same'} {clusters}"
+            grown = "more prompts" if self._has_one_cluster else f"larger {clusters}"
+            return grown if pd.isna(added) or added > 0 else f"same {clusters}"
         if kind == "cheapest":
             if pd.isna(self.rows[kind]["cost"]):
                 return "largest allowed"

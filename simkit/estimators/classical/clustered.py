@@ -64,7 +64,7 @@ def _t_interval(scores: Weighted, variance: Floats, df: Array, level: float, bou
 
 
 class Cr0(Estimator):
-    """Miller's clustered SE with a normal quantile; too narrow with few clusters."""
+    """The ordinary clustered SE with a normal quantile (Miller 2024); too narrow with few clusters."""
 
     name = "cr0"
     built_for = "new_clusters"

@@ -49,7 +49,7 @@ def withheld_without_variance(result: Interval, variance: Floats, df: Floats) ->
 
 
 class TwoWay(Estimator):
-    """Cameron, Gelbach and Miller's SE by cluster and crossed factor; cr1 if there is no such factor."""
+    """An SE that is clustered both by cluster and by the crossed factor; cr1 if there is no such factor."""
 
     name = "two_way"
     built_for = "new_clusters"

@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -303,4 +304,5 @@ def test_an_estimate_that_a_wrong_shape_has_biased_gets_a_note(rates, is_biased)
     found = simkit.cluster(board, embeddings=np.eye(600)[labels], count=600)
     row, observed = found.scores.iloc[1], found.cluster_scores["score"].mean()
     assert (abs(row["estimate"] - observed) > row["width"] / 3.92) == is_biased
-    assert any(f"observed value ({observed:.1%})" in note for note in found.notes) == is_biased
+    quoted = re.findall(r"observed value \(([\d.]+)%\)", " ".join(found.notes))
+    assert list(map(float, quoted)) == pytest.approx([100 * observed] * is_biased, abs=0.06)

@@ -116,14 +116,19 @@ def _numbers(interval):
 
 
 def _answers(case, function, *arguments, targets=TARGETS, **settings):
-    """Yield a method's numbers for every target, average and level, once for targets that all agree."""
-    for average, level in itertools.product(AVERAGES, LEVELS):
+    """Yield a method's numbers for every target, average and level, once for targets that all agree.
+
+    A method that was built for one target is asked about the others at the first average and level only.
+    """
+    study = STUDIES["coverage" if function is simkit.interval else "comparison"]
+    has_one_answer = len(targets) > 1 and study.known[arguments[-1]].built_for
+    for place, (average, level) in enumerate(itertools.product(AVERAGES, LEVELS)):
         found = {}
-        for target in targets:
+        for target in targets[:1] if has_one_answer and place else targets:
             asked = {"target": target, "average": average, "confidence_level": level}
             found[target] = _numbers(function(*arguments, rng=stable(), **asked, **settings))
         rows = [list(values.values()) for values in found.values()]
-        if len(rows) > 1 and all(np.array_equal(row, rows[0], equal_nan=True) for row in rows):
+        if len(targets) > 1 and all(np.array_equal(row, rows[0], equal_nan=True) for row in rows):
             found = {"any target": found[targets[0]]}
         for target, values in found.items():
             yield _case(case, average, level, target), values

@@ -112,8 +112,16 @@ def catalogue(only_topic: str | None = None, own: Path | None = None) -> list[Bl
         "designs": [
             ("Designs: design=NAME", ("design", "the scenarios that it runs"), _described(DESIGNS)),
             *((f"Keys of {name}: design.KEY=VALUE", _KEY_HEADER, _keys(DESIGNS[name])) for name in DESIGNS),
-            ("Ranges: 'KEY=RANGE'", ("range", "its values"), _RANGES),
-            ("Priors, drawn from in each replication: 'simulator.KEY=PRIOR'", ("prior",), priors),
+            (
+                "Ranges for a design to explore: 'KEY=RANGE'",
+                ("range", "its values"),
+                _RANGES,
+            ),
+            (
+                "Random settings, drawn anew in each replication: 'simulator.KEY=PRIOR'",
+                ("prior",),
+                priors,
+            ),
         ],
         "measures": list(_measure_sections()),
         "experiments": [("Experiments: experiment=NAME", ("experiment", "what it sweeps"), experiments)],

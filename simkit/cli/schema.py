@@ -49,7 +49,10 @@ class Config:
         None,
         "the folder in which results are stored and from which a run resumes; by default a new one in runs/",
     )
-    jobs: int | None = setting(None, "with a Hydra launcher, how many jobs share the scenarios")
+    jobs: int | None = setting(
+        None,
+        "the number of jobs into which a sweep is split, to run on several cores or machines",
+    )
 
 
 BUILT_IN: dict[str, Mapping[str, type]] = {

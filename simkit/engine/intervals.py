@@ -180,8 +180,8 @@ INTERVAL_MEASURES = (
         _covers_with_bias,
         nominal="level",
         meaning=(
-            "How often the interval contains the true value plus the bias. It tells a biased method from "
-            "a narrow one, and needs keep=true."
+            "How often the interval contains the true value plus the bias. If this is low too, the interval "
+            "is too narrow, and not merely off centre. It needs keep=true."
         ),
     ),
     Measure(

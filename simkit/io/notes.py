@@ -109,7 +109,8 @@ def notes_on_joined_ids(options: Options) -> list[str]:
     ids, cluster = flag("--id-column", options.cluster, options.crossed), flag("--cluster", options.cluster)
     swapped = " ".join([ids, *([cluster] if options.crossed else []), flag("--crossed", other)])
     return [
-        f"Here a prompt is one {options.cluster!r} with one {other!r}. None of these intervals covers trying "
-        f"a new set of {other!r} values on every {options.cluster!r}. To ask about that, give {swapped}, and "
-        "quote the wider of the two results."
+        f"Here a prompt is one {options.cluster!r} with one {other!r}. If the same {other!r} values occur "
+        f"with several {options.cluster!r} values, ignore the interval for new prompts, which assumes that "
+        f"they do not. The other interval is then for your present {other!r} values only. To allow for new "
+        f"ones, run again with {swapped}, and quote the wider result."
     ]

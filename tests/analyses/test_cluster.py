@@ -1,5 +1,4 @@
 import json
-import re
 from pathlib import Path
 
 import numpy as np
@@ -296,7 +295,7 @@ def test_cluster_and_allocate_refuse_what_they_cannot_use(design, flag):
 
 
 @pytest.mark.parametrize(("rates", "is_biased"), [([0.2, 0.2, 1], True), ([0.2, 0.3, 0.3], False)])
-def test_an_estimate_that_a_wrong_shape_has_biased_gets_a_note(rates, is_biased):
+def test_an_estimate_that_a_wrong_shape_has_biased_gets_a_warning_and_is_not_quoted(rates, is_biased):
     """A Beta distribution fits the second set of rates, but not the first."""
     labels = np.arange(1200) // 2
     successes = np.random.default_rng(0).binomial(20, np.take(rates, labels % 3))
@@ -304,5 +303,5 @@ def test_an_estimate_that_a_wrong_shape_has_biased_gets_a_note(rates, is_biased)
     found = simkit.cluster(board, embeddings=np.eye(600)[labels], count=600)
     row, observed = found.scores.iloc[1], found.cluster_scores["score"].mean()
     assert (abs(row["estimate"] - observed) > row["width"] / 3.92) == is_biased
-    quoted = re.findall(r"observed value \(([\d.]+)%\)", " ".join(found.notes))
-    assert list(map(float, quoted)) == pytest.approx([100 * observed] * is_biased, abs=0.06)
+    assert isinstance(row["warning"], str) == is_biased
+    assert ("cannot be trusted" in found._words.summary(found)[0].text) == is_biased

@@ -18,7 +18,8 @@ def test_posteriors_cover_at_their_level_on_data_from_their_own_priors(tmp_path,
 
     def smaller(name, **keywords):
         posterior = keywords["methods"][2:3]
-        result = study(name, **keywords | {"sweep": {"prompts": [10]}, "methods": posterior, "n_jobs": 1})
+        small = {"sweep": {"prompts": [10]}, "methods": posterior, "replications": 1000, "n_jobs": 1}
+        result = study(name, **keywords | small)
         tables.append(result.table.query("measure == 'coverage'"))
         return study(name, **keywords | {"replications": 3, "n_jobs": 1})
 

@@ -23,7 +23,6 @@ from simkit.core.leaderboard import Leaderboard, check_board, texts_of
 from simkit.core.memory import check_memory
 from simkit.core.outcomes import Outcomes
 from simkit.core.progress import Progress, part_of
-from simkit.core.score_format import ScoreFormat
 from simkit.core.targets import Average, Target, check_question
 from simkit.core.units import Units
 from simkit.estimators.bayes.embedded import BhmEsc
@@ -36,6 +35,10 @@ _MAX_MAPPED_PROMPTS = 1000  # a judgement, which keeps t-SNE to a few seconds
 _BYTES_PER_CELL = 40  # a low forecast for one model on one prompt: its sorted result, and a count's evidence
 _MIN_LISTED_PROBABILITY = 1e-6  # of a number of clusters; a judgement, to keep the tables short
 _MAX_SINGLETON_SHARE = 0.1  # a note warns if more of the clusters than this have one prompt; a judgement
+_MISFIT = (
+    "its estimate is over a standard error away from the plain average of the observed scores in these "
+    "clusters, so its assumptions may not fit these results"
+)
 _REFUSALS = {
     "benchmarks": "cluster scores one benchmark, not a suite's average: give it each benchmark's results in "
     "turn, or leave out --benchmark to pool them",
@@ -221,16 +224,17 @@ def cluster(
     scale = StandardScale.of([outcomes])  # the model is of rates from 0 to 1
     rates = outcomes if board.units.is_proportion else scale.standardised(outcomes)
     found = find(rates, units, method, count, part_of(advance, 0.8))
-    corrected = []
+    corrected, grouped = [], rates.replace(clusters=found.labels)
     for model in range(len(board.models)):
         fit = method.fit(found.tree, rates[model], found.shared_log_prior(model))
         result = fit.interval(average, confidence_level, found.chances)
+        result = _checked_against(grouped[model].mean(average), result, confidence_level)
         corrected.append(scale.restored(result, is_difference=False))
         advance(0.2 / len(board.models))
     labelled = outcomes.replace(clusters=found.labels)
     digits = len(str(labelled.layout.count))
     names = np.array([f"c{n:0{digits}}" for n in range(1, labelled.layout.count + 1)])
-    scores = _scores_table(board, labelled, rates.replace(clusters=found.labels), corrected, question)
+    scores = _scores_table(board, labelled, grouped, corrected, question)
     chosen_by = WITH_OUTCOMES if count is None else "embeddings"
     assignments = pd.DataFrame({"prompt_id": ids, "cluster": names[found.labels], CHOSEN_BY: chosen_by})
     # In the order of the files, so that a .npy still matches when the assignments are given as --prompts.
@@ -250,8 +254,6 @@ def cluster(
         CHOSEN_BY: chosen_by,
     }
     counts = _counts_table(found.chances)
-    notes += _clustering_notes(board, scores, found)
-    notes += _misfit_notes(board, scores, labelled.mean(average))
     return Clustering(
         scores,
         assignments.iloc[file_order].reset_index(drop=True),
@@ -259,7 +261,7 @@ def cluster(
         counts.assign(prior_probability=np.exp(found.log_prior[counts["clusters"] - 1])),
         _model_counts_table(board.models, found),
         pd.DataFrame([partition]),
-        (*notes, *method_notes(scores[scores["method"] != "clt"])),
+        (*notes, *_clustering_notes(board, scores, found), *method_notes(scores[scores["method"] != "clt"])),
         units[file_order],
         int(random.integers(2**31)),
         board.units,
@@ -337,21 +339,11 @@ def _clustering_notes(board: Leaderboard, scores: pd.DataFrame, found: FoundClus
         )
 
 
-def _misfit_notes(board: Leaderboard, scores: pd.DataFrame, observed: Array) -> Iterator[str]:
-    """Note estimates that lie over a posterior SD from each model's `observed` average over the clusters."""
-    rows = scores[scores["method"] == "bhm_esc"].set_index("model").loc[list(board.models)]
-    sds = rows["width"] / (2 * special.ndtri((1 + rows["confidence_level"]) / 2))
-    distances = ((rows["estimate"] - observed).abs() / sds).to_numpy()
-    if (count := int((distances > 1).sum())) == 0:
-        return
-    worst, form = int(np.nanargmax(distances)), ScoreFormat.of(board.units, rows["width"])
-    others = f" The same goes for {counted(count - 1, 'other model')}." if count > 1 else ""
-    estimate, plain = form.score(rows["estimate"].iloc[worst]), form.score(observed[worst])
-    yield (
-        f"For {board.models[worst]}, the Bayesian estimate ({estimate}) differs from the observed value "
-        f"({plain}) by over a standard error.{others} The Bayesian method may fit these results badly, so do "
-        "not rely on its interval."
-    )
+def _checked_against(observed: Array, result: Interval, level: float) -> Interval:
+    """Warn of an estimate that lies far from the `observed` average over the clusters found."""
+    sd = result.width / (2 * special.ndtri((1 + level) / 2))
+    is_far = abs(result.estimate - observed) > sd  # a bias of that size lowers 95% coverage to 83%
+    return result.warned(is_far & (result.warning == ""), _MISFIT)
 
 
 def _adjusted_rand(outcomes: Outcomes, found: FoundClusters) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from simkit.analyses.cluster.analysis import Clustering
-from simkit.analyses.phrases import direction_note, population
+from simkit.analyses.phrases import direction_note, population, with_warning_mark
 from simkit.core.errors import counted
 from simkit.core.formatting import SIMULATION_ERROR, percent
 from simkit.core.glossary import explained
@@ -91,8 +91,7 @@ def cautions(clustering: Clustering) -> list[str]:
         )
     found.append(
         f"Report the {plain}, unless a large group of similar prompts should count no more than a small one. "
-        f"The {plain}'s interval above ignores clusters. simkit estimate gives one that allows for your own, "
-        "or for these if you save them with --out. "
+        f"The {plain}'s interval above ignores clusters, and simkit estimate gives one that allows for them. "
         "The cluster-weighted score is a Bayesian estimate, which pulls each cluster's score towards the "
         "others. It depends on how the prompts were grouped, and its interval does not allow for other "
         "ways to group them."
@@ -105,7 +104,7 @@ def _opening(clustering: Clustering, most: int) -> list[Block]:
     models = clustering.scores["model"].nunique()
     cut = [f"The table has the best {most} of {models:,} models, and --explain shows all."][: models > most]
     is_fitted = clustering.partition["chosen_by"][0] != "embeddings"
-    how = ["The scores helped to choose the number of clusters."]
+    how = ["simkit chose the number of clusters that best fits the scores, and --count sets another."]
     own = ["Your own cluster labels were used only for a comparison with this grouping, in --explain."]
     has_own = pd.notna(clustering.partition["adjusted_rand"][0])
     further = " ".join([*cut, *(how if is_fitted else []), *cautions(clustering), *(own if has_own else [])])
@@ -119,12 +118,16 @@ def _answer(clustering: Clustering) -> str:
     row, plain = rows.iloc[0], _plain(clustering)
     verb = "were grouped, as you asked," if found["chosen_by"] == "embeddings" else "were grouped"
     unit = "cluster" if row["average"] == "macro" else "prompt"
-    return (
+    text = (
         f"The {counted(found['prompts'], 'prompt')} {verb} into {counted(found['clusters'], 'cluster')} "
-        f"of similar prompts. The {plain} of {row['model']} is {form.score(row['score'])}, and with every "
-        f"{unit} counting the same its estimated score is {form.score(row['estimate'])} "
-        f"({percent(row['confidence_level'])} interval {form.limits(row['low'], row['high'])}, for new "
-        "prompts from these clusters)."
+        f"of similar prompts. The {plain} of {row['model']} is {form.score(row['score'])}"
+    )
+    if isinstance(row["warning"], str):  # these sentences are pasted without their notes
+        return f"{text}, and its score from these clusters cannot be trusted, as a note explains."
+    return (
+        f"{text}, and with every {unit} counting the same its estimated score is "
+        f"{form.score(row['estimate'])} ({percent(row['confidence_level'])} interval "
+        f"{form.limits(row['low'], row['high'])}, for new prompts from these clusters)."
     )
 
 
@@ -167,8 +170,7 @@ def _scores_table(clustering: Clustering, most: int) -> Table:
         name = names[str(method)].removeprefix("score ")
         name = name.removesuffix(" score") if method == "bhm_esc" else name
         columns[f"{name}{unit}\n({level} interval)"] = [
-            f"{form.bare(row['estimate'])} ({form.gap_limits(row['low'], row['high'], unit='')})"
-            for row in rows.head(most).to_dict("records")
+            _score_cell(form, row) for row in rows.head(most).to_dict("records")
         ]
     legend = f"The {names['clt']} counts every prompt the same, and its interval ignores the clusters. "
     if _corrected_rows(clustering)["average"].iloc[0] == "macro":
@@ -183,8 +185,16 @@ def _scores_table(clustering: Clustering, most: int) -> Table:
         )
     if (last := scores.iloc[-1])["method"] == "robust":
         legend += f" The last column speaks for {population(last['target'], True)}."
+    if scores["warning"].notna().any():
+        legend += " A ! marks a result that you should not trust."
     legend += direction_note(clustering.units)
     return replace(Table.of(columns, name="scores"), caption=_caption(clustering), legend=legend)
+
+
+def _score_cell(form: ScoreFormat, row: dict[Any, Any]) -> str:
+    """Write an estimate with its limits in brackets, and mark it if it has a warning."""
+    limits = form.gap_limits(row["low"], row["high"], unit="")
+    return with_warning_mark(f"{form.bare(row['estimate'])} ({limits})", row["warning"])
 
 
 def _explain_scores(clustering: Clustering) -> Iterator[str]:

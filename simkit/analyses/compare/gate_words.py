@@ -188,17 +188,13 @@ class GateWords:
         flags = f"--delta {self.gate.margin:.10g} --target {row['target']}"
         flags += " --average macro" if row["average"] == "macro" else ""
         flags += "" if self.gate.level == 0.95 else f" --confidence-level {self.gate.level:g}"
-        where = ", with a file that holds one benchmark's rows" if "benchmarks" in self.words.features else ""
-        text = (
-            " To find how much more data gives an 80% chance of a pass if the two models are really equal, "
-            f"run simkit plan {flags} on them{where}."
-        )
+        goal, where = "an 80% chance of a pass if the two models are really equal", "on them"
         if (count := len(self.rows)) > 1:
-            power = min(1 - 0.2 / count, 0.999)  # by Bonferroni's inequality, up to the most that plan takes
-            text += (
-                f" Since all {count:,} comparisons must pass, add --power {power:.3g} to size the whole gate."
-            )
-        return text
+            # Bonferroni's inequality shares the risk among the comparisons, up to the most that plan takes.
+            flags += f" --power {min(1 - 0.2 / count, 0.999):.3g}"
+            goal = "the whole gate about an 80% chance of a pass if the models are really equal"
+            where = "on each benchmark's rows in turn" if "benchmarks" in self.words.features else "on them"
+        return f" To find how much more data gives {goal}, run simkit plan {flags} {where}."
 
     def _advice_on_size(self, row: Row) -> str:
         """Say roughly how much data would settle a row whose interval is too wide."""

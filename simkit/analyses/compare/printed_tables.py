@@ -84,7 +84,7 @@ def pairs_table(comparison: Comparison, words: PairWords, name: str, rows: pd.Da
         columns["decision"] = map(_decision_text, decided["decision"], decided["obstacle"], decided["part"])
         best_case = words.units.sign * rows["low" if words.units.lower_is_better else "high"]
         if ((best_case < -first["margin"]) & (rows["decision"] == "unclear") & rows["obstacle"].isna()).any():
-            legend += " Among so many tests, an interval just beyond the margin is not enough for a fail."
+            legend += " Among so many tests, an interval beyond the margin is not always enough for a fail."
         if (decided["obstacle"] == LACKING).any():
             legend += " A comparison cannot pass while rows are missing, whatever its interval."
         if is_summed_up:

@@ -138,8 +138,8 @@ class BhmEsc(ClusterModel):
 
     count_prior: str | None = setting(
         None,
-        "the prior on the number of clusters: gaps favours clearly separated clusters, inverse favours "
-        "fewer, and paper expects one for every two prompts; by default the preset's",
+        "the prior on the number of clusters: gaps (which favours clearly separated clusters), inverse "
+        "(which favours fewer) or paper (about one for every two prompts); by default the preset's",
     )
     linkage: str = setting("average", "the linkage that grows the tree of clusters: average or ward")
 

@@ -12,7 +12,7 @@ from simkit.estimators.bayes.thetas import Thetas
 
 RULES = {
     "round_robin": "The prompt with the fewest generations goes next.",
-    "greedy": "The prompt whose next generation is expected to lower the posterior variance most goes next.",
+    "greedy": "It runs the prompt that is expected to make the estimated count or score most precise.",
     "thompson": "Like greedy, but it uses a random draw of each prompt's chance of success.",
 }
 MOST_GENERATIONS = 10_000_000

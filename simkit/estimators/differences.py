@@ -77,7 +77,7 @@ class McNemar(Difference):
 
 @dataclass(frozen=True)
 class BayesPaired(Difference):
-    """Bowyer et al.'s posterior, for single 0/1 outcomes on independent prompts."""
+    """A Bayesian interval for two correlated pass rates on independent prompts (Bowyer et al. 2025)."""
 
     name = "bayes_paired"
     built_for = "new_prompts"

@@ -81,7 +81,7 @@ class AllocationStudy(ReportedStudy):
         Measure(
             "posterior_variance",
             "posterior variance",
-            meaning="How unsure the rule is of its estimate, by its own account.",
+            meaning="The posterior variance of the count above the threshold, or of the mean score.",
         ),
         Measure(
             "generations",

@@ -218,8 +218,8 @@ class RankingStudy(ReportedStudy):
     )
     adjustment: str | None = setting(
         None,
-        "how the method robust adjusts for testing all pairs: step_down (the default) or holm; other "
-        "methods use holm",
+        "how the method robust adjusts for testing all pairs: holm (Holm's method) or step_down (the "
+        "default), which gains power from the correlation between pairs; other methods use holm",
     )
 
     def __post_init__(self) -> None:

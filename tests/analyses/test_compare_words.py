@@ -218,7 +218,7 @@ def test_a_gate_names_its_tests_its_direction_its_population_and_how_to_size_it(
     advice = unclear.gate["advice"][0]
     assert "up from " in advice
     # The three comparisons share a risk of 20%.
-    assert "simkit plan --delta 0.02 --target new_prompts --power 0.933 on each benchmark's" in advice
+    assert "--model m0 --delta 0.02 --target new_prompts --power 0.933 on each benchmark's" in advice
     caution = words.summary(compared(results(), DESIGNS["clusters"], against="m0", margin=0.02))[-1].text
     assert "Higher scores are taken to be better." in caution
     assert "plain comparison, which speaks for other subjects like these" in caution

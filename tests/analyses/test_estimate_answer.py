@@ -119,7 +119,7 @@ def test_the_card_of_a_judged_suite_agrees_with_its_answer(table):
     answer, card, _ = words.summary(estimates)
     others, these, _ = estimates.targets[estimates.targets["model"] == "new"].itertuples()
     numbers = list(map(float, re.findall(r"([\d.]+)%", answer.text)))
-    expected = [others.estimate, 0.95, these.low, these.high, others.low, others.high, 0.95]
+    expected = [others.estimate, others.low, others.high, 0.95]
     assert numbers == pytest.approx(100 * np.array(expected), abs=0.05)
     assert card.header[1:3] == [f"average ({which} subjects and templates)" for which in ("other", "these")]
     assert card.below[0][2] == f"{int(100 * these.low)}–{int(100 * these.high) + 1}"

@@ -139,7 +139,7 @@ def test_sobol_points_are_not_joined_and_the_figure_says_what_else_varies(sobol)
     figure = sobol.plot(x="icc")
     assert (
         figure.get_suptitle().replace("\n", " ")
-        == "Results for the truth over all possible clusters, at 95% confidence "
+        == "Results for the true value over all possible clusters, at 95% confidence "
         "Whiskers show simulation error (95% "
         "intervals). Points also differ in clusters."
     )

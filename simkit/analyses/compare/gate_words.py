@@ -9,6 +9,7 @@ from simkit.analyses.compare.growth import growth_to_decide, headroom
 from simkit.analyses.compare.pair_words import PairWords, Row, margin_text
 from simkit.core.errors import counted, listed
 from simkit.core.glossary import explained
+from simkit.io.hints import flag
 from simkit.io.missing import worst_score
 
 _MOST_GROWTH = 1000  # a judgement: no one will collect more than this many times the data
@@ -98,7 +99,7 @@ class GateWords:
         which = "nearest to failing" if headroom(row, self.gate) < 0 else "furthest from passing"
         return (
             f"{'both' if count == total == 2 else tests} comparisons leave open whether {whom} is {worse}.",
-            f"None fails. The one that is {which} is this: {evidence}",
+            f"None fails. Here is the one {which}. {evidence}",
         )
 
     def _tally(self, decision: str) -> str:
@@ -185,15 +186,18 @@ class GateWords:
         """Give a sentence to append with the flags that make `plan` size this gate."""
         if not self.gate.margin or row["method"] == "anytime":
             return ""
-        flags = f"--delta {self.gate.margin:.10g} --target {row['target']}"
+        flags = f"{flag('--model', row['a'])} {flag('--model', row['b'])}"
+        flags += f" --delta {self.gate.margin:.10g} --target {row['target']}"
         flags += " --average macro" if row["average"] == "macro" else ""
         flags += "" if self.gate.level == 0.95 else f" --confidence-level {self.gate.level:g}"
-        goal, where = "an 80% chance of a pass if the two models are really equal", "on them"
+        goal, where = "an 80% chance of a pass if the two models are really equal", "on your results"
         if (count := len(self.rows)) > 1:
             # Bonferroni's inequality shares the risk among the comparisons, up to the most that plan takes.
             flags += f" --power {min(1 - 0.2 / count, 0.999):.3g}"
             goal = "the whole gate about an 80% chance of a pass if the models are really equal"
-            where = "on each benchmark's rows in turn" if "benchmarks" in self.words.features else "on them"
+            if "benchmarks" in self.words.features:
+                where = "on each benchmark's rows in turn"
+            where += ". The power is higher than 80% because every comparison must pass"
         return f" To find how much more data gives {goal}, run simkit plan {flags} {where}."
 
     def _advice_on_size(self, row: Row) -> str:

@@ -40,6 +40,9 @@ def answer(estimates: Estimates) -> Text:
     first = next(iter(own.values()))
     near = next((row for name, row in own.items() if name != "new_clusters" and _is_sound(row)), None)
     far = own.get("new_clusters")
+    asks_for_far = estimates.scores["target"].iloc[0] == "new_clusters"
+    if asks_for_far and "crossed" in estimates.features and far and _is_sound(far):
+        near = None  # with the attacks or templates held fixed, it is too easily quoted in place of the other
     is_named = first["method"] != "robust" or shown["method"].nunique() > 1
     source = f", from {explained(first['method'])}" if is_named else ""
     picked = _PICKED if _has_close_rival(scores, rows[rows["model"] == leaders[0]], best) else ""

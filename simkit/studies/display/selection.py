@@ -276,7 +276,7 @@ class Selection:
                 self.value_label(column, value) if self.has_label(column, value) else CHOICES[column][value]
             )
 
-        parts = [f"for the truth over {words('target', target[0])}"] if len(target) == 1 else []
+        parts = [f"for the true value over {words('target', target[0])}"] if len(target) == 1 else []
         parts += [f"with {words('average', 'macro')}"] if average == ["macro"] else []
         parts += [f"at {percent(level[0])} confidence"] if len(level) == 1 else []
         text = f"Results {', '.join(parts)}" if parts else ""

@@ -1,5 +1,5 @@
 # @package _global_
-# The same intervals against all three targets, as generations are added.
+# How well each interval covers each of the three targets, as generations are added.
 defaults:
   - override /methods: [wilson, cr2, beta_pooled, beta_binomial, hierarchical, robust]
 

@@ -109,8 +109,8 @@ def notes_on_joined_ids(options: Options) -> list[str]:
     ids, cluster = flag("--id-column", options.cluster, options.crossed), flag("--cluster", options.cluster)
     swapped = " ".join([ids, *([cluster] if options.crossed else []), flag("--crossed", other)])
     return [
-        f"Here a prompt is one {options.cluster!r} with one {other!r}. If a value of {other!r} is the same "
-        f"test for every {options.cluster!r}, and not just a running number, then quote only the result for "
-        f"other {options.cluster!r} values. It holds for your present {other!r} values. To allow for new "
-        f"ones, run again with {swapped}, and quote the wider result."
+        f"Here a prompt is one {options.cluster!r} with one {other!r}. If a score has two intervals, quote "
+        f"the wider one, and say that it is for your present {other!r} values. To allow for new ones, run "
+        f"again with {swapped}, and quote whichever run gives the wider interval. (If {other!r} only numbers "
+        "the prompts, ignore this note.)"
     ]

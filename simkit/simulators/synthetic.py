@@ -67,8 +67,8 @@ class Synthetic(Simulator):
         "how many times more clusters the last benchmark has than the first (default 1)"
     )
     benchmark_by_model: float | None = optional_setting(
-        "how much the models differ in which benchmarks they are good at, in logits; at 1, the last model "
-        "gains 1 logit more than the first model does from the first benchmark to the last (default 0)"
+        "how much the models differ in which benchmarks they are good at, in logits; at 0 (the default), all "
+        "find the same benchmarks easy"
     )
     crossed_values: int | None = optional_setting(
         "the number of values of a crossed factor, such as templates or attacks"

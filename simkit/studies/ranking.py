@@ -187,7 +187,7 @@ class DependenceTest(BuiltIn):
 
 @dataclass(frozen=True)
 class RankingStudy(ReportedStudy):
-    """Joint coverage of rank intervals, how far each scheme moves the ranks, and dependence tests."""
+    """Whether rank intervals hold, how far reweighting moves ranks, and tests for related prompts."""
 
     name = "ranking"
     question = "Which rankings hold?"

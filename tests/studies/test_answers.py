@@ -186,3 +186,8 @@ def test_a_figure_explains_its_whiskers_and_its_axis_and_a_caption_names_the_sim
     assert " ".join(figure.axes[0].get_xlabel().split()) == "coverage, on a scale stretched near 100%"
     assert "Whiskers" not in result.plot("zip").get_suptitle()
     assert "cluster scores (simulator=beta)" in result.to_latex()
+
+
+def test_the_legend_gives_the_cutoff_for_falling_short(cli):
+    out = " ".join(run(cli, "methods=[clt] simulator.clusters=4 replications=2000").split())
+    assert f"which here means under {0.95 - 3 * (0.95 * 0.05 / 2000) ** 0.5:.1%}." in out

@@ -197,7 +197,7 @@ class GateWords:
             goal = "the whole gate about an 80% chance of a pass if the models are really equal"
             if "benchmarks" in self.words.features:
                 where = "on each benchmark's rows in turn"
-            where += ". The power is higher than 80% because every comparison must pass"
+            where += ". That --power is for each comparison, and is higher because all of them must pass"
         return f" To find how much more data gives {goal}, run simkit plan {flags} {where}."
 
     def _advice_on_size(self, row: Row) -> str:

@@ -19,6 +19,7 @@ from simkit.analyses.estimate.shared_words import (
     limits_of,
     speaks_for,
 )
+from simkit.analyses.interval_tables import alternative_of
 from simkit.analyses.phrases import average_meaning, direction_note, with_warning_mark
 from simkit.core.glossary import names_key
 from simkit.core.targets import TARGETS
@@ -110,6 +111,8 @@ def cautions(estimates: Estimates, shown: pd.DataFrame) -> Iterator[str]:
     if has_groups(estimates) and (shown["target"] == "new_clusters").any():
         kinds = [nouns.cluster] * estimates.labelled + [nouns.crossed] * ("crossed" in estimates.features)
         yield f"No interval can tell how a model does on a kind of {' or '.join(kinds)} that the data lack."
+    if "crossed" in estimates.features and alternative_of(scores) != "two-sided":
+        yield f"A single {nouns.crossed} can score beyond a limit, which is only for the average."
     if not estimates.labelled:
         yield "The prompts are taken to be unrelated."
     elif scores["average"].iloc[0] == "macro" and estimates.benchmarks is None:

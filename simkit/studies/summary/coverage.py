@@ -40,10 +40,7 @@ class IntervalPresentation(Presentation):
         rows = pd.concat([section.rows for section in last])
         promise = self.promise(rows)
         is_swept = any(section.swept for section in last)
-        short = (
-            f"A method falls short if it misses its promise by over {SHORT_BY} times the simulation error."
-        )
-        legend = f"{self.legend_for(rows)} {short}"
+        legend = f"{self.legend_for(rows)} {promise.rule(rows)}"
         table = self.table(found, self.columns(found[0], rows, is_swept), legend)
         sentences = [self._scenario(last, promise, rows), *self.cautions(found, rows)]
         return [Text(promise.answer(rows), strong=True), table, Text(" ".join(sentences))]

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from simkit.core.errors import counted
@@ -18,6 +17,12 @@ _FEW_MISSES = 25  # expected of an exact method; with fewer, its miss rate has a
 _MOST_NAMED = 3  # methods in a sentence; a judgement
 
 Row = dict[Any, Any]
+
+
+def _allowance(rows: pd.DataFrame) -> "pd.Series[float]":
+    """Return how far Monte Carlo error may move each row's rate, if the method keeps its promise."""
+    level = rows[LEVEL]
+    return SHORT_BY * (level * (1 - level) / rows["replications"]) ** 0.5
 
 
 @dataclass(frozen=True)
@@ -40,8 +45,15 @@ class Promise:
 
     def is_broken(self, rows: pd.DataFrame) -> "pd.Series[bool]":
         """Say whether each row's rate is worse than promised by more than Monte Carlo error explains."""
-        level = rows[LEVEL]
-        return self.shortfall(rows).gt(SHORT_BY * np.sqrt(level * (1 - level) / rows["replications"]))
+        return self.shortfall(rows).gt(_allowance(rows))
+
+    def rule(self, rows: pd.DataFrame) -> str:
+        """Say when a method falls short, with the cutoff if it is the same in all the rows."""
+        cutoffs = self.promised(rows) + _allowance(rows) * (1 if self.counts_errors else -1)
+        text = "A method falls short if it misses its promise by more than simulation error explains"
+        if cutoffs.nunique() != 1 or not 0 < cutoffs.max() < 1:
+            return f"{text} ({SHORT_BY} standard errors)."
+        return f"{text}, which here means {'over' if self.counts_errors else 'under'} {cutoffs.max():.1%}."
 
     def worst(self, rows: pd.DataFrame) -> Row:
         """Return the row whose rate is worst against its promise."""

@@ -79,7 +79,7 @@ class RankingPresentation(IntervalPresentation):
             BriefColumn.mean("leader\nchanges", "leader_changes"),
             BriefColumn.mean("average\nchange\nin rank", "mean_rank_move", "", 2),
         ]
-        legend, first = "Changes are measured from the ranking before reweighting.", found[0]
+        legend, first = "Changes are measured from the observed ranking.", found[0]
         if first.average in set(first.rows["method"]) or not first.has("leader_changes"):
             columns.append(BriefColumn.mean("leader\nis wrong", "top_wrong"))
             legend += " The leader is wrong if it is not truly the best model."

@@ -109,8 +109,8 @@ def notes_on_joined_ids(options: Options) -> list[str]:
     ids, cluster = flag("--id-column", options.cluster, options.crossed), flag("--cluster", options.cluster)
     swapped = " ".join([ids, *([cluster] if options.crossed else []), flag("--crossed", other)])
     return [
-        f"Here a prompt is one {options.cluster!r} with one {other!r}. If a score has two intervals, quote "
-        f"the wider one, and say that it is for your present {other!r} values. To allow for new ones, run "
-        f"again with {swapped}, and quote whichever run gives the wider interval. (If {other!r} only numbers "
-        "the prompts, ignore this note.)"
+        f"Here a prompt is one {options.cluster!r} with one {other!r}. If a score has two intervals, the "
+        f"narrower one is not valid. Quote the wider one, and say that it is for your present {other!r} "
+        f"values. To allow for new ones, run again with {swapped}, and quote whichever run gives the wider "
+        f"interval. (If {other!r} only numbers the prompts, ignore this note.)"
     ]

@@ -123,11 +123,11 @@ class AllocationStudy(ReportedStudy):
 
     threshold: float | None = setting(
         0.95,
-        "the rules estimate how many prompts have a chance of success above this; with null they estimate "
+        "the aim is to count the prompts whose chance of success is above this; with null it is to estimate "
         "the mean score",
     )
     budgets: tuple[int, ...] = setting(
-        (200, 500, 1000, 2000, 5000), "the total numbers of generations at which the rules are judged"
+        (200, 500, 1000, 2000, 5000), "the total numbers of generations at which the methods are judged"
     )
     prior: tuple[float, float] | str = setting(
         JEFFREYS, "the Beta prior on each prompt's chance of success, or learned to fit it to the data"

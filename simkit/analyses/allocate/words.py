@@ -61,7 +61,7 @@ def cautions(allocation: Allocation) -> list[str]:
         )
     else:
         text += (
-            " To follow the average meanwhile, add --explain, which shows a Bayesian estimate of it. For a "
+            " --explain shows a Bayesian estimate of the average, which is only for your own use. For a "
             "score to publish, use --rule round_robin, which runs every prompt equally often."
         )
     return [text]

@@ -36,8 +36,7 @@ _BYTES_PER_CELL = 40  # a low forecast for one model on one prompt: its sorted r
 _MIN_LISTED_PROBABILITY = 1e-6  # of a number of clusters; a judgement, to keep the tables short
 _MAX_SINGLETON_SHARE = 0.1  # a note warns if more of the clusters than this have one prompt; a judgement
 _MISFIT = (
-    "averaging the clusters' observed scores directly gives a clearly different result, so the fit's "
-    "assumptions may not suit these data"
+    "it looks biased, as its estimate lies well away from the direct average of the clusters' observed scores"
 )
 _REFUSALS = {
     "benchmarks": "cluster scores one benchmark, not a suite's average: give it each benchmark's results in "

@@ -70,7 +70,7 @@ def cautions(clustering: Clustering) -> list[str]:
     """List what limits the use of the cluster-weighted score."""
     found = [_PAPER_CAUTION] if clustering.partition["preset"][0] == "paper" else []
     if clustering.partition["hopkins"][0] <= _WEAKLY_CLUSTERED:
-        found.append("The prompts' embeddings show no clear clusters.")
+        found.append("The prompts form no clearly separate groups, so these clusters are somewhat arbitrary.")
     low, high = _count_limits(clustering)
     if high > _UNSETTLED_RATIO * low:
         found.append(
@@ -91,7 +91,8 @@ def cautions(clustering: Clustering) -> list[str]:
         )
     found.append(
         f"Report the {plain}, unless a large group of similar prompts should count no more than a small one. "
-        f"The {plain}'s interval above ignores clusters, and simkit estimate gives one that allows for them. "
+        f"The {plain}'s interval above ignores clusters. For one that allows for them, run simkit estimate "
+        "with your own labels, or with these clusters saved by --out. "
         "The cluster-weighted score is a Bayesian estimate, which pulls each cluster's score towards the "
         "others. It depends on how the prompts were grouped, and its interval does not allow for other "
         "ways to group them."

@@ -157,7 +157,7 @@ def _verdict_legend(rows: pd.DataFrame, is_adjusted: bool) -> str:
     is_adjusted = is_adjusted and bool((rows["verdict"] != "no test").any())
     own = rows["p_value"]  # the largest is unchanged by any stepwise correction, and a tiny one is not shown
     if (rows["p_adjusted"].eq(own) & own.between(0.001, own.max(), "left")).any():
-        text += ". The correction leaves some p-values unchanged, as the test is already cautious"
+        text += ". An adjusted p-value can equal the unadjusted one, but is never lower"
     return (f"{text}." if is_adjusted else "") + (
         ' "Unclear" does not mean equal.' if is_unclear.any() else ""
     )

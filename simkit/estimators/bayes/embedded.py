@@ -43,10 +43,10 @@ class ClusterModel(BuiltIn):
         "the set of priors: default, or paper for Llewellyn et al.'s, which are known only from a summary",
     )
     rate_prior: Any = setting(
-        None, "[a,b] of a Beta prior on the clusters' scores, or learned; by default the preset's"
+        None, "[a,b] of a Beta prior on the clusters' scores, or learned (the default preset's choice)"
     )
     prompt_icc: Any = setting(
-        None, "how much prompts differ within a cluster, or learned; by default the preset's"
+        None, "how much prompts differ within a cluster, or learned (the default preset's choice)"
     )
 
     def __post_init__(self) -> None:
@@ -139,9 +139,11 @@ class BhmEsc(ClusterModel):
     count_prior: str | None = setting(
         None,
         "the prior on the number of clusters: gaps (which favours clearly separated clusters), inverse "
-        "(which favours fewer) or paper (about one for every two prompts); by default the preset's",
+        "(which favours fewer) or paper (about one for every two prompts); the default preset uses gaps",
     )
-    linkage: str = setting("average", "the linkage that grows the tree of clusters: average or ward")
+    linkage: str = setting(
+        "average", "how similar prompts are merged into clusters: average, or ward for more even sizes"
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

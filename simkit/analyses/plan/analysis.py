@@ -367,7 +367,7 @@ def _design_notes(options: DesignOptions, designs: pd.DataFrame, spares_clusters
             )
     for name, each in {"prompts": nouns.cluster, "generations": "prompt"}.items():
         if "cautious" in set(designs["kind"]) and answer[name] > _EXTRAPOLATION_FACTOR * getattr(own, name):
-            where = "" if name == "prompts" and answer["clusters"] == 1 else f" for each {each}"
+            where = "" if name == "prompts" and designs["clusters"][0] == 1 else f" for each {each}"
             yield (
                 f"The answer needs far more {name}{where} than you have now, so it is a rough forecast. "
                 "Budget for the cautious design if you can."

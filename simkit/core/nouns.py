@@ -14,6 +14,8 @@ class Nouns(NamedTuple):
 
     cluster: str = "cluster"
     crossed: str = "crossed value"
+    second_factor: str | None = None
+    """In a crossed design, the column that makes up a prompt's id with the cluster, such as an injection."""
 
     @classmethod
     def of(cls, cluster_column: str | None, crossed_column: str | None) -> "Nouns":

@@ -16,7 +16,13 @@ from simkit.io.cells import sum_rows
 from simkit.io.column import Column
 from simkit.io.design import cell_ids
 from simkit.io.missing import fill_unscored, partly_scored
-from simkit.io.notes import notes_on_gold, notes_on_joined_ids, notes_on_look_alikes, notes_on_shared_labels
+from simkit.io.notes import (
+    column_joined_to_cluster,
+    notes_on_gold,
+    notes_on_joined_ids,
+    notes_on_look_alikes,
+    notes_on_shared_labels,
+)
 from simkit.io.options import Options
 from simkit.io.results import Results
 
@@ -97,7 +103,9 @@ def leaderboard(
         lower_is_better=units.lower_is_better,
         missing_as=missing if is_stated(missing) else None,
         partly_scored=partly_scored(models, results, unscored, columns) if may_be_partly_scored else None,
-        nouns=Nouns.of(options.cluster if clusters else None, options.crossed),
+        nouns=Nouns.of(options.cluster if clusters else None, options.crossed)._replace(
+            second_factor=column_joined_to_cluster(options) if options.crossed else None
+        ),
     )
 
 

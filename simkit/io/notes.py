@@ -100,17 +100,21 @@ def notes_on_look_alikes(kind: str, names: Iterable[str]) -> list[str]:
     return [f"These {kind} look alike, but were kept apart: {listed(alike, 3)}. {mend}"] if alike else []
 
 
+def column_joined_to_cluster(options: Options) -> str | None:
+    """Name the id's other column, if the id has two and one of them is the cluster."""
+    columns = [name.strip() for name in (options.id_column or "").split(",")]
+    is_joined = len(columns) == 2 and options.cluster in columns
+    return columns[columns[0] == options.cluster] if is_joined else None
+
+
 def notes_on_joined_ids(options: Options) -> list[str]:
     """Where the id joins the cluster's column with another, say how to ask about new values of the other."""
-    columns = [name.strip() for name in (options.id_column or "").split(",")]
-    if len(columns) != 2 or options.cluster not in columns:
+    if (other := column_joined_to_cluster(options)) is None:
         return []
-    other = columns[columns[0] == options.cluster]
     ids, cluster = flag("--id-column", options.cluster, options.crossed), flag("--cluster", options.cluster)
     swapped = " ".join([ids, *([cluster] if options.crossed else []), flag("--crossed", other)])
     return [
-        f"Here a prompt is one {options.cluster!r} with one {other!r}. If a score has two intervals, the "
-        f"narrower one is not valid. Quote the wider one, and say that it is for your present {other!r} "
-        f"values. To allow for new ones, run again with {swapped}, and quote whichever run gives the wider "
-        f"interval. (If {other!r} only numbers the prompts, ignore this note.)"
+        f"Here a prompt is one {options.cluster!r} with one {other!r}, and no interval allows for a new set "
+        f"of {other!r} values. To allow for that, run again with {swapped}, and quote whichever run gives "
+        f"the wider interval. (If {other!r} only numbers the prompts, ignore this note.)"
     ]

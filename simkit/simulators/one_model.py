@@ -25,7 +25,11 @@ from simkit.simulators.synthetic import Synthetic
 class OneModel(Synthetic):
     """The base of the simulators of one model. A subclass draws the clusters' thetas."""
 
-    prompt_icc: float = setting(0.0, "how much the prompts of a cluster differ, as a correlation like icc")
+    prompt_icc: float = setting(
+        0.0,
+        "how much a cluster's prompts differ in difficulty, from 0 (all alike) to 1 (each always passes or "
+        "always fails)",
+    )
     parts: int = setting(
         1, "the number of pass-or-fail parts that each answer's score averages, for fractional scores"
     )

@@ -57,7 +57,7 @@ class Thompson(Rule):
 
 
 class GreedyDecoding(Rule):
-    """A baseline: each prompt is run once at temperature 0, and its likelier outcome is taken as certain."""
+    """A baseline that imitates temperature 0: a prompt always passes if its true chance is over 50%."""
 
     name = "greedy_decoding"
 

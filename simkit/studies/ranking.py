@@ -207,8 +207,8 @@ class RankingStudy(ReportedStudy):
     draws: int = setting(20, "how many weightings a random scheme draws in each replication")
     dependence: str = setting(
         "quick",
-        "which tests of dependence between prompts to run: none, quick (two statistics) or full (all of "
-        "them)",
+        "which tests of dependence between prompts to run: none, quick (by mean cosine and mean squared "
+        "cosine similarity) or full (by every statistic)",
     )
     shuffles: int = setting(99, "the number of shuffles in each test of dependence")
     concentration: float | None = setting(

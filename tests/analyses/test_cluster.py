@@ -304,4 +304,4 @@ def test_an_estimate_that_a_wrong_shape_has_biased_gets_a_warning_and_is_not_quo
     row, observed = found.scores.iloc[1], found.cluster_scores["score"].mean()
     assert (abs(row["estimate"] - observed) > row["width"] / 3.92) == is_biased
     assert isinstance(row["warning"], str) == is_biased
-    assert ("cannot be trusted" in found._words.summary(found)[0].text) == is_biased
+    assert ("is unreliable" in found._words.summary(found)[0].text) == is_biased

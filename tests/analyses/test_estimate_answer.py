@@ -149,3 +149,12 @@ def test_a_note_names_the_subject_that_a_model_mostly_lacks(table):
     lacking = table[(table["model"] == "old") | ~table["prompt_id"].between(17, 22)]
     notes = " ".join(simkit.estimate(simkit.read(lacking, cluster="subject")).notes)
     assert "of new are not spread evenly. The subject '2' keeps only 2 of its 8 prompts." in notes
+
+
+@pytest.mark.parametrize(("cluster", "intervals"), [("task", 1), ("group", 2)])
+def test_no_interval_for_new_prompts_is_shown_where_the_clusters_share_a_second_factor(cluster, intervals):
+    table = pd.MultiIndex.from_product([range(6), range(4), range(5)], names=["task", "injection", "attack"])
+    table = table.to_frame(index=False).assign(score=np.random.default_rng(0).integers(0, 2, 120))
+    reading = {"id_column": "task,injection", "crossed": "attack", "cluster": cluster}
+    estimates = simkit.estimate(simkit.read(table.assign(group=table["task"] // 2), **reading))
+    assert sum(" to " in cell for cell in words.summary(estimates)[1].rows[0]) == intervals

@@ -458,5 +458,5 @@ def test_a_note_says_what_is_not_covered_where_the_cluster_is_part_of_the_id(id_
     rows = [(task, injection, (task + injection) % 2) for task in range(4) for injection in range(3)]
     table = pd.DataFrame(rows, columns=["task", "injection", "score"])
     notes = simkit.read(table, id_column=id_column, cluster="task").notes
-    (note,) = [note for note in notes if "is for your present 'injection' values" in note]
+    (note,) = [note for note in notes if "a new set of 'injection' values" in note]
     assert "with --id-column task --crossed injection," in note

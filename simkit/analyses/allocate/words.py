@@ -61,8 +61,9 @@ def cautions(allocation: Allocation) -> list[str]:
         )
     else:
         text += (
-            " --explain shows a Bayesian estimate of the average, which is only for your own use. For a "
-            "score to publish, use --rule round_robin, which runs every prompt equally often."
+            " --explain shows a Bayesian estimate of the average, which allows for that choice but depends "
+            "on a prior. For a score to publish, use --rule round_robin, which runs every prompt equally "
+            "often."
         )
     return [text]
 

@@ -84,7 +84,8 @@ def cautions(clustering: Clustering) -> list[str]:
         _plain(clustering),
     )
     gap = (scores["bhm_esc"] - scores["clt"]).abs().max()
-    if gap > _NOTABLE_CORRECTION * np.ptp(clustering.units.bounds):
+    is_sound = _corrected_rows(clustering)["warning"].isna().all()
+    if is_sound and gap > _NOTABLE_CORRECTION * np.ptp(clustering.units.bounds):
         found.append(
             f"The two scores differ by {'up to ' * (len(scores) > 1)}{_form(clustering).gap(gap)} because "
             f"they answer different questions, and not because the {plain} is wrong."
@@ -124,7 +125,7 @@ def _answer(clustering: Clustering) -> str:
         f"of similar prompts. The {plain} of {row['model']} is {form.score(row['score'])}"
     )
     if isinstance(row["warning"], str):  # these sentences are pasted without their notes
-        return f"{text}, and its score from these clusters cannot be trusted, as a note explains."
+        return f"{text}, but its {_score_names(clustering)['bhm_esc']} is unreliable, as a note explains."
     return (
         f"{text}, and with every {unit} counting the same its estimated score is "
         f"{form.score(row['estimate'])} ({percent(row['confidence_level'])} interval "
@@ -175,7 +176,7 @@ def _scores_table(clustering: Clustering, most: int) -> Table:
         ]
     legend = f"The {names['clt']} counts every prompt the same, and its interval ignores the clusters. "
     if _corrected_rows(clustering)["average"].iloc[0] == "macro":
-        legend += "The cluster-weighted score counts every cluster the same."
+        legend += f"The cluster-weighted score, from {explained('bhm_esc')}, counts every cluster the same."
     else:
         legend += f"The cluster-based score estimates the same {names['clt']} from the clusters."
     widths = scores.pivot(index="model", columns="method", values="width")

@@ -40,6 +40,8 @@ def side_by_side(estimates: Estimates) -> pd.DataFrame:
     shown = scores.assign(target=scores["built_for"])
     if not has_groups(estimates):  # new prompts are then new clusters
         return _ordered(shown.assign(target=shown["target"].replace("new_prompts", "new_clusters")))
+    if estimates.nouns.second_factor and asked == "new_clusters":
+        return _ordered(shown)  # an interval for new prompts would ignore that the clusters share that factor
     default = shown[shown["method"] == "robust"]
     own = targets[targets["target"] == asked]
     if len(default) and np.allclose(default[_LIMITS], own[_LIMITS], equal_nan=True):  # no user's own "robust"

@@ -46,7 +46,9 @@ class ClusterModel(BuiltIn):
         None, "[a,b] of a Beta prior on the clusters' scores, or learned (the default preset's choice)"
     )
     prompt_icc: Any = setting(
-        None, "how much prompts differ within a cluster, or learned (the default preset's choice)"
+        None,
+        "the correlation between two answers to one prompt, within a cluster, or learned "
+        "(the default preset's choice)",
     )
 
     def __post_init__(self) -> None:

@@ -17,7 +17,9 @@ from simkit.studies.summary.sections import Section
 from simkit.studies.summary.tables import BriefColumn, means
 
 CLUSTER = "A cluster is a group of related prompts, such as a subject."
-_STATED_FIRST = [f"simulator.{name}" for name in ("file", "clusters", "prompts", "models", "gap")]
+_STATED_FIRST = [
+    f"simulator.{name}" for name in ("file", "clusters", "prompts", "size_spread", "models", "gap")
+]
 """The settings that the summary gives of a single scenario. The page gives them all."""
 _SETTINGS_OF_UNITS = ("units", "top_grade", "magnitude", "range", "score")
 

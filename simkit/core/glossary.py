@@ -125,7 +125,7 @@ _SIMULATOR_SETTINGS = {
     "prompts": "{} prompt[s] per cluster",
     "generations": "{} generation[s] per prompt",
     "sizes": "cluster sizes of {}",
-    "size_spread": "a spread of {} in cluster sizes",
+    "size_spread": "an SD of {} in the log of cluster size",
     "size_pool": "a pool of {} for cluster sizes",
     "size_link": "a correlation of {} between size and difficulty",
     "mean": "a mean score of {}",

@@ -52,7 +52,7 @@ class ItemResponse(ManyModels, FromFile):
     skills: int = setting(3, "the number of skills besides general ability; a fit to a file may find fewer")
     skill_sd: float = setting(0.5, "the SD of what a model's skills add on a prompt, in logits")
     skill_icc: float = setting(
-        0.5, "the share of the variance from skills that a cluster's prompts have in common"
+        0.5, "how alike a cluster's prompts are in the skills that they need, from 0 to 1"
     )
 
     def _check_own_settings(self) -> dict[str, Any]:

@@ -146,7 +146,9 @@ class Mixture(Population):
 
     extreme: int = setting(0, "whether the extreme clusters always fail (0) or always succeed (1)")
     extreme_part: float = setting(
-        0.5, "the share of icc that the extreme clusters account for; 0 gives beta, and 1 gives two_point"
+        0.5,
+        "the share of the variance between clusters that is due to the extreme ones; 0 gives the simulator "
+        "beta, and 1 gives two_point",
     )
 
     def _check_own_settings(self) -> dict[str, Any]:

@@ -83,7 +83,8 @@ class Synthetic(Simulator):
         "how much a crossed value's effect varies between clusters, as a correlation like icc (default 0.05)"
     )
     crossed_by_model: float | None = optional_setting(
-        "the share of the variance in a crossed value's difficulty that is each model's own (default 0.2)"
+        "how much the models differ in which attacks or templates they find hard, from 0 (not at all) to 1 "
+        "(independently); by default 0.2"
     )
     crossed_shared: bool | None = optional_setting(
         "whether a suite's benchmarks have the same crossed values (default true)"

@@ -47,7 +47,8 @@ def describe_populations(audit: Audit) -> dict[str, str]:
         "resample": f"the two models' own results, drawn with replacement{hidden}",
         "equal_models": "the two models' results, swapped on enough random prompts to make them equal",
         "missed_gap": f"{missed}, in which the models differ up to twice as much as in any seen",
-        "missed_gap_equal": f"models that are equal overall, but differ in {missed}",
+        "missed_gap_equal": f"a false positive check, with models made equal overall but different in "
+        f"{missed}",
         FITTED_EFFECTS: "fresh generations on prompts like the real ones, with the fitted variances",
     }
     present = set(audit.difference_scenarios["scenario"])

@@ -36,8 +36,8 @@ _BYTES_PER_CELL = 40  # a low forecast for one model on one prompt: its sorted r
 _MIN_LISTED_PROBABILITY = 1e-6  # of a number of clusters; a judgement, to keep the tables short
 _MAX_SINGLETON_SHARE = 0.1  # a note warns if more of the clusters than this have one prompt; a judgement
 _MISFIT = (
-    "the score that it gives may be biased, because it lies well away from the plain average of the "
-    "clusters' scores. To get that average, save the clusters and run simkit estimate --average macro"
+    "it has moved the score so far from the plain average of the clusters' scores that the result may be "
+    "biased. To get that average, save the clusters and run simkit estimate --average macro"
 )
 _REFUSALS = {
     "benchmarks": "cluster scores one benchmark, not a suite's average: give it each benchmark's results in "

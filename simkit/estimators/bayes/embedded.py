@@ -140,8 +140,9 @@ class BhmEsc(ClusterModel):
 
     count_prior: str | None = setting(
         None,
-        "the prior on the number of clusters: gaps (which favours clearly separated clusters), inverse "
-        "(which favours fewer) or paper (about one for every two prompts); the default preset uses gaps",
+        "the prior on the number of clusters: gaps (which favours clusters with wide gaps between their "
+        "embeddings), inverse (which favours fewer) or paper (about one for every two prompts); "
+        "the default preset uses gaps",
     )
     linkage: str = setting(
         "average", "how similar prompts are merged into clusters: average, or ward for more even sizes"

@@ -136,7 +136,9 @@ class ExchangeableGee(Regression):
     """Generalised estimating equations with one correlation for all pairs of prompts in a cluster."""
 
     covariance: str = setting(
-        "robust", "the covariance estimate: robust (the sandwich) or bias_reduced (Mancl and DeRouen's)"
+        "robust",
+        "the standard error, by statsmodels' names: robust (the ordinary clustered one) or bias_reduced "
+        "(corrected for few clusters)",
     )
 
     def __post_init__(self) -> None:

@@ -26,6 +26,7 @@ def test_examples_run(page, tmp_path, monkeypatch, blank_figures, request):
     monkeypatch.chdir(tmp_path)
     if all(block["output"] is None for block in documents.BLOCK.finditer(page.read_text("utf-8"))):
         request.getfixturevalue("rough_plans")
+        request.getfixturevalue("few_null_leaderboards")
     if not documents.figures(page):
         request.getfixturevalue("no_figures")
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", _touch)

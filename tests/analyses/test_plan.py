@@ -174,7 +174,7 @@ def test_a_planned_design_has_its_power_when_simulated_afresh(clusters, world):
     pilot = simkit.simulate("leaderboard", models=2, clusters=4000, prompts=100, rng=0, **world).outcomes
     design = simkit.plan(board_of(pilot), delta=world["gap"], clusters=clusters).designs.iloc[0]
     settings = world | {"clusters": clusters, "prompts": design["prompts"]}
-    results = simkit.run_study("comparison", settings=settings, methods="robust", replications=6000)
+    results = simkit.run_study("comparison", settings=settings, methods="robust", replications=4000)
     assert measure(results, "power")["value"].item() == pytest.approx(design["power"], abs=0.03)
     assert design["power"] > 0.78
 

@@ -55,7 +55,7 @@ def run(cli, no_figures):
         is_whole = JOBLIB[0] in words and "STOP_WITH" not in environment  # one run is just as a user's
         program = ("-m", "simkit") if is_whole else ("-c", WITHOUT_FIGURES)
         command = [sys.executable, *program, "run", *SWEEP, "out=out (é)", *words]
-        environment = os.environ | {"OPENBLAS_NUM_THREADS": "2"} | environment
+        environment = os.environ | (environment or {"OPENBLAS_NUM_THREADS": "2"})  # which simkit must limit
         return subprocess.run(
             command, capture_output=True, text=True, env=environment, timeout=200, preexec_fn=heed_ctrl_c
         )

@@ -10,21 +10,22 @@ from simkit.estimators.differences import DIFFERENCES
 from simkit.estimators.registry import METHODS
 
 
-def ask_for_one_target_if_it_ignores_them(kind, monkeypatch):
-    """The pins show that a method which was built for one target gives the same answer for the others."""
+def leave_out_what_the_pins_ask(kind, monkeypatch):
+    """The pins hold the 95% level, and show that a method built for one target ignores the others."""
+    monkeypatch.setattr("simkit.estimators.contract._LEVELS", (0.8, 0.99))
     if kind.built_for:
         monkeypatch.setattr("simkit.estimators.contract.TARGETS", [kind.built_for])
 
 
 @pytest.mark.parametrize("name", METHODS)
 def test_every_method_for_a_score_passes(name, monkeypatch):
-    ask_for_one_target_if_it_ignores_them(METHODS[name], monkeypatch)
+    leave_out_what_the_pins_ask(METHODS[name], monkeypatch)
     assert simkit.check_estimator(name) is None
 
 
 @pytest.mark.parametrize("name", DIFFERENCES)
 def test_every_method_for_a_difference_passes(name, monkeypatch):
-    ask_for_one_target_if_it_ignores_them(DIFFERENCES[name], monkeypatch)
+    leave_out_what_the_pins_ask(DIFFERENCES[name], monkeypatch)
     assert simkit.check_estimator(name, difference=True) is None
 
 

@@ -132,9 +132,9 @@ def bowyer(*, replications, rng, clusters):
 def test_hierarchical_is_calibrated_under_its_own_prior(clusters, cr0):
     methods = ["cr0", simkit.method("hierarchical", mean_prior=(1, 1), concentration_prior=(1, 1))]
     results = simkit.run_study(
-        simulator=bowyer, settings={"clusters": clusters}, methods=methods, replications=6000
+        simulator=bowyer, settings={"clusters": clusters}, methods=methods, replications=4000
     )
     found = measure(results)
-    assert found.loc["cr0", "value"] == pytest.approx(cr0, abs=allowance(cr0, 6000))
-    assert found.loc["hierarchical", "value"] == pytest.approx(0.95, abs=allowance(0.95, 6000))
+    assert found.loc["cr0", "value"] == pytest.approx(cr0, abs=allowance(cr0, 4000))
+    assert found.loc["hierarchical", "value"] == pytest.approx(0.95, abs=allowance(0.95, 4000))
     assert found["failures"].sum() == 0

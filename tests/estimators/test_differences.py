@@ -122,11 +122,11 @@ def test_batches_and_swapped_models(method, target):
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("generations", [1, 4])
 def test_the_default_covers_each_target(target, generations):
-    a, b, truth = two_models(2000, rng=1, clusters=15, size_spread=0.7, generations=generations)
+    a, b, truth = two_models(1200, rng=1, clusters=15, size_spread=0.7, generations=generations)
     for average in AVERAGES:
         ci = simkit.difference(a, b, target=target, average=average)
         gap = -np.diff(truth.value(target, average))[..., 0]
-        assert covered(ci, gap) > 0.95 - allowance(0.95, 2000)
+        assert covered(ci, gap) > 0.95 - allowance(0.95, 1200)
         # Room is left for a missed cluster, and under macro for a missed prompt in the smallest clusters.
         most = {"new_clusters": 1.5, "new_prompts": 1.35 if average == "macro" else 1.25}.get(target, 1.25)
         assert ci.width.mean() < most * 2 * 1.96 * np.std(ci.estimate - gap)

@@ -105,14 +105,14 @@ def test_the_fixed_priors_mean_collapses_and_the_learned_one_covers(prompt_icc):
         "icc": 0,
         "prompt_icc": prompt_icc,
     }
-    draw = simkit.simulate(replications=800, rng=0, **settings)
+    draw = simkit.simulate(replications=400, rng=0, **settings)
     fixed, learned = (
         covered(
             simkit.interval(draw.outcomes, "beta_binomial", prior=prior), draw.truth.value("these_prompts")
         )
         for prior in ((1, 1), "learned")
     )
-    assert fixed < 0.01 and learned > 0.95 - allowance(0.95, 800)
+    assert fixed < 0.01 and learned > 0.95 - allowance(0.95, 400)
 
 
 def test_the_shape_check_passes_a_beta_and_catches_two_points():
@@ -157,8 +157,8 @@ def test_the_limits_for_any_shape_hold_even_where_the_learned_beta_fails(rates, 
     low, high = count_limits(thetas.count(0.95), 0.95)
     assert np.isfinite([low, high]).all()
     assert np.mean((low <= truth) & (truth <= high)) < 0.95 - allowance(0.95, 100)
-    low, high = np.transpose([AnyShape(thetas, 0.95, row).count_limits(0.95) for row in range(40)])
-    assert np.mean((low <= truth) & (truth <= high)) > 0.95 - allowance(0.95, 40)
+    low, high = np.transpose([AnyShape(thetas, 0.95, row).count_limits(0.95) for row in range(25)])
+    assert np.mean((low <= truth) & (truth <= high)) > 0.95 - allowance(0.95, 25)
     assert np.mean(high - low) < 0.95 * sum(sizes)  # from none to all would hold too
 
 

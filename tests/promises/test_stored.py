@@ -204,7 +204,9 @@ def test_more_replications_go_on_from_the_stored_ones(release, name, recipe, run
 
 
 @each("written")
-def test_a_command_writes_again_where_the_release_wrote(release, name, recipe, run, blank_figures):
+def test_a_command_writes_again_where_the_release_wrote(
+    release, name, recipe, run, blank_figures, few_null_leaderboards
+):
     unpack(release, name)
     written = snapshot("kept")
     folders = {path.parent for path in written}

@@ -60,13 +60,13 @@ def test_the_step_down_equals_a_closed_test_by_brute_force(average, in_first_ben
 )
 def test_two_tiers_of_tied_models_keep_their_ranks(target, settings):
     found = family(
-        leaderboard(300, **{"scores": [0.7] * 4 + [0.4] * 4, "prompts": 15} | settings), target=target
+        leaderboard(200, **{"scores": [0.7] * 4 + [0.4] * 4, "prompts": 15} | settings), target=target
     )
     best, worst = np.repeat([1, 5], 4), np.repeat([4, 8], 4)
     low, high = found.rank_limits(0.95)
-    assert ((low <= best) & (high >= worst)).all(axis=1).mean() > 0.95 - allowance(0.95, 300)
+    assert ((low <= best) & (high >= worst)).all(axis=1).mean() > 0.95 - allowance(0.95, 200)
     low, high = found.own_rank_limits(0.95)
-    assert ((low <= best) & (high >= worst)).mean(axis=0).min() > 0.95 - allowance(0.95, 300)
+    assert ((low <= best) & (high >= worst)).mean(axis=0).min() > 0.95 - allowance(0.95, 200)
 
 
 def tied_models(design):

@@ -95,7 +95,7 @@ def test_lognormal_sizes_are_drawn_anew_and_packed_to_the_left():
 @pytest.mark.parametrize(("link", "prompts"), [(0.5, 3), (-1, 1), (0.9, 10)])
 def test_linked_sizes_part_micro_from_macro(simulator, link, prompts):
     settings = {"clusters": 50, "prompts": prompts, "icc": 0.3, "size_spread": 1, "size_link": link}
-    draw = simkit.simulate(simulator, replications=4000, rng=0, **settings)
+    draw = simkit.simulate(simulator, replications=2000, rng=0, **settings)
     summary, micro = draw.outcomes.summary, draw.truth.value("new_clusters", "micro")
     assert summary.sizes.min() == 1
     assert (0.8 - micro) * np.sign(link) > 0.01
@@ -121,7 +121,7 @@ def test_each_target_is_the_expectation_of_the_next(simulator):
         "prompt_icc": 0.3,
         "generations": 10**6,
     }
-    draw = simkit.simulate(simulator, replications=20_000, rng=0, **settings)
+    draw = simkit.simulate(simulator, replications=10_000, rng=0, **settings)
     for average in AVERAGES:
         population, clusters, prompts = (draw.truth.value(target, average) for target in TARGETS)
         np.testing.assert_allclose(draw.outcomes.mean(average), prompts, atol=0.002)

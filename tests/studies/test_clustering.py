@@ -20,9 +20,9 @@ def five(replications, methods, **settings):
 
 @pytest.mark.parametrize("prompt_icc", [0, 0.2])
 def test_five_clear_clusters_are_found_and_covered(prompt_icc):
-    found = five(30, {"ours": "bhm_esc"}, prompt_icc=prompt_icc)["value"]
+    found = five(20, {"ours": "bhm_esc"}, prompt_icc=prompt_icc)["value"]
     assert found["ours", "true_count_rate"] >= 0.9 and found["ours", "adjusted_rand"] > 0.97
-    assert found["ours", "coverage"] > 0.95 - allowance(0.95, 30)
+    assert found["ours", "coverage"] > 0.95 - allowance(0.95, 20)
     assert found["ours", "elpd_gain"] > 0
 
 

@@ -218,7 +218,8 @@ def test_a_fail_allows_for_the_number_of_rows_and_a_pass_does_not():
     row = among.differences.iloc[-1]
     assert row["fail_limit"] == pytest.approx(row["difference"] + stats.norm.isf(0.025 / 10) * row["se"])
     assert (alone.decision, among.decision) == ("fail", "unclear") and row["high"] < -0.01
-    assert "among so many" in among.gate["reason"][0] and "always enough for a fail" in among.to_markdown()
+    assert "among so many" in among.gate["reason"][0]
+    assert "is not always enough for a fail" in among.to_markdown()
     assert gated(runs(2000, new=33, **others), 1e-6 - row["low"], asked).decision == "pass"
 
 
